@@ -1,0 +1,29 @@
+"""Applied regression and classification from R formulas, with R's numbers."""
+
+from importlib import import_module
+from typing import Any
+
+# Names load on first use, so that `deviance --help` does not wait for pandas.
+_HOMES = {
+    "DevianceError": "runtime.errors",
+    "DevianceWarning": "runtime.errors",
+    "set_threads": "runtime.threads",
+    "dataset": "data.datasets",
+    "read": "data.read",
+    "model_matrix": "models.fitters",
+    "lm": "models.fitters",
+    "glm": "models.fitters",
+    "multinom": "models.fitters",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'deviance' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"deviance.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Files and frames to typed columns behind a Source."""

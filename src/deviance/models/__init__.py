@@ -1,0 +1,1 @@
+"""The public fitters and model classes."""

@@ -1,0 +1,51 @@
+"""The one error and the one warning that users meet, and help with wording them."""
+
+import difflib
+import sys
+import warnings
+from collections.abc import Collection, Iterable
+from types import FrameType
+
+
+class DevianceError(ValueError):
+    """Bad input. The message names the cause and what to do about it."""
+
+
+class DevianceWarning(UserWarning):
+    """A result was returned, but something invalidates part of it."""
+
+
+def warn(message: str) -> None:
+    """Warn at the user's own line, however deep in the library the doubt arose."""
+    level = 1
+    frame: FrameType | None = sys._getframe()
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("deviance."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, DevianceWarning, stacklevel=level)
+
+
+def listing(items: Iterable[object], most: int = 6) -> str:
+    """The items separated by commas, cut short when there are many."""
+    words = [str(item) for item in items]
+    if len(words) <= most:
+        return ", ".join(words)
+    return f"{', '.join(words[:most])} and {len(words) - most:,} more"
+
+
+def counted(count: int, noun: str) -> str:
+    """As in "1 row" and "2 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def suggestion(wrong: str, known: Collection[str]) -> str:
+    """A sentence that offers the nearest known name, or else lists them."""
+    by_lower_case = {name.casefold(): name for name in known}
+    nearest = difflib.get_close_matches(wrong.casefold(), by_lower_case, n=1, cutoff=0.5)
+    if nearest:
+        return f"Did you mean {by_lower_case[nearest[0]]!r}?"
+    return f"Choose from: {listing(known, 30)}."
+
+
+def check_choice(option: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise DevianceError(f"{option} cannot be {value!r}. Choose from: {listing(choices, 30)}.")

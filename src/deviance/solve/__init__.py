@@ -1,0 +1,1 @@
+"""Families and solvers; arrays only."""
