@@ -1,0 +1,58 @@
+"""Rows in parts that can be read again and again, with an ordered map-reduce.
+
+Everything that learns from rows goes through `reduce`, so it works however the rows are split.
+"""
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Generic, TypeVar
+
+from deviance.runtime.threads import ordered_map
+
+T = TypeVar("T")
+U = TypeVar("U")
+V = TypeVar("V")
+
+
+def add(first: Any, second: Any) -> Any:
+    """The sum of two partial results: numbers, arrays, or tuples of them. Lists are joined."""
+    if isinstance(first, tuple):
+        return tuple(map(add, first, second))
+    return None if first is None else first + second
+
+
+class Source(Generic[T]):
+    """Parts held in memory, or built from what is held on each pass."""
+
+    def __init__(self, held: Sequence[Any], build: Callable[[Any], T] | None = None) -> None:
+        self._held = held
+        self._build = build
+
+    def map(self, function: Callable[[T], U]) -> "Source[U]":
+        """The function of each part, computed once and kept."""
+        return Source(list(self._apply(function)))
+
+    def view(self, function: Callable[[T], U]) -> "Source[U]":
+        """The function of each part, computed afresh on every pass."""
+        return Source(self._held, self._after_building(function))
+
+    def split(self, cut: Callable[[T], Iterable[U]]) -> "Source[U]":
+        return Source([piece for pieces in self._apply(cut) for piece in pieces])
+
+    def reduce(self, function: Callable[[T], V], merge: Callable[[V, V], V] = add) -> V:
+        """Merges in the order of the parts, so the result is the same on any number of threads."""
+        return functools.reduce(merge, self._apply(function))
+
+    def collect(self) -> list[T]:
+        """All the parts at once, for work that needs them in memory."""
+        return list(self._apply(lambda part: part))
+
+    def first(self) -> T:
+        return self._held[0] if self._build is None else self._build(self._held[0])
+
+    def _apply(self, function: Callable[[T], U]) -> Iterable[U]:
+        return ordered_map(self._after_building(function), self._held)
+
+    def _after_building(self, function: Callable[[T], U]) -> Callable[[Any], U]:
+        build = self._build
+        return function if build is None else lambda held: function(build(held))

@@ -1,0 +1,155 @@
+"""Any table that a user can pass, as named columns behind a `Source`."""
+
+import os
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from deviance.data.arrow import with_plain_factors
+from deviance.data.columns import Array, Column, taken
+from deviance.data.convert import to_column
+from deviance.data.source import Source
+from deviance.runtime.errors import DevianceError, listing, suggestion
+from deviance.runtime.threads import ordered_map
+
+_WORTH_THREADS = 50_000  # rows
+
+
+@dataclass
+class Chunk:
+    """A run of rows. A column is converted when first asked for, so unused ones cost nothing."""
+
+    size: int
+    start: int  # the number of its first row in the whole table
+    fetch: Callable[[str], Column]
+    _converted: dict[str, Column] = field(default_factory=dict)
+
+    def __getitem__(self, name: str) -> Column:
+        if name not in self._converted:
+            self._converted[name] = self.fetch(name)
+        return self._converted[name]
+
+    def each(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        """Work that goes column by column, on threads where the chunk is long enough to gain."""
+        return list((ordered_map if self.size >= _WORTH_THREADS else map)(function, items))
+
+
+@dataclass(frozen=True)
+class Table:
+    names: Mapping[str, int]  # to the column's position
+    chunks: Source[Chunk]
+    size: int
+    row_labels: pd.Index | None = None
+
+    @cached_property
+    def index(self) -> pd.Index:
+        return pd.RangeIndex(self.size) if self.row_labels is None else self.row_labels
+
+    def require(self, name: str) -> None:
+        if name not in self.names:
+            raise DevianceError(f"The table has no column {name!r}. {suggestion(name, self.names)}")
+
+    def row_name(self, row: int) -> str:
+        """How a message points at a row: by count, and by label where that differs."""
+        labelled = not self.index.equals(pd.RangeIndex(self.size))
+        return f"row {row + 1:,}" + (f" (index {self.index[row]})" if labelled else "")
+
+    def in_chunks(self, size: int) -> "Table":
+        def cut(chunk: Chunk) -> list[Chunk]:
+            return [_part(chunk, start, min(start + size, chunk.size)) for start in range(0, chunk.size, size)]
+
+        return Table(self.names, self.chunks.split(cut), self.size, self.row_labels)
+
+
+def _part(chunk: Chunk, start: int, stop: int) -> Chunk:
+    return Chunk(stop - start, chunk.start + start, lambda name: taken(chunk[name], slice(start, stop)))
+
+
+def as_table(data: Any) -> Table:
+    """A snapshot of the data: later edits by the user do not reach it."""
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, str | os.PathLike):
+        from deviance.data.read import read
+
+        data = read(data)
+    if isinstance(data, pd.DataFrame):
+        frame = data.copy(deep=False)  # copy-on-write
+        keys = frame.columns.tolist()
+        return _table(keys, lambda position: frame[keys[position]], len(frame), frame.index)
+    if isinstance(data, Mapping):
+        return _from_mapping(data)
+    if hasattr(data, "__arrow_c_stream__") and not isinstance(data, pd.Series):
+        arrow = with_plain_factors(pa.table(data))
+        return _table(arrow.column_names, arrow.column, arrow.num_rows)
+    raise DevianceError(
+        f"The data cannot be a {type(data).__name__}. "
+        "Pass a pandas, polars or pyarrow table, a dict of columns, or a file path."
+    )
+
+
+def table_of(columns: Mapping[str, Column], size: int) -> Table:
+    return Table(_positions(tuple(columns)), Source([Chunk(size, 0, columns.__getitem__)]), size)
+
+
+def _table(keys: Sequence[Any], column_at: Callable[[int], Any], size: int, index: Any = None) -> Table:
+    names = _positions(tuple(keys))
+    chunk = Chunk(size, 0, lambda name: to_column(column_at(names[name]), name))
+    return Table(names, Source([chunk]), size, index)
+
+
+@lru_cache(maxsize=64, typed=True)
+def _positions(keys: tuple[Any, ...]) -> dict[str, int]:
+    names = [unicodedata.normalize("NFC", str(key)) for key in keys]
+    if repeated := [repr(name) for name, count in Counter(names).items() if count > 1]:
+        raise DevianceError(f"The table has duplicate column names: {listing(repeated)}. Rename or drop them.")
+    return {name: position for position, name in enumerate(names)}
+
+
+def _from_mapping(data: Mapping[Any, Any]) -> Table:
+    columns = {key: _copied(values, key) for key, values in data.items()}
+    # Single values alone make one row; beside columns they repeat.
+    lengths = {key: len(values) for key, values in columns.items() if not _is_single(data[key])}
+    if len(set(lengths.values())) > 1:
+        sizes = listing(f"{key} has {length:,}" for key, length in lengths.items())
+        raise DevianceError(f"The columns differ in length: {sizes}. Give each a value for every row.")
+    size = next(iter(lengths.values()), 1 if columns else 0)
+    indexes = [values.index for values in columns.values() if isinstance(values, pd.Series)]
+    if any(not index.equals(indexes[0]) for index in indexes):
+        raise DevianceError("The Series have different indexes. Align them in a DataFrame first.")
+    full = [values if key in lengths else values.repeat(size) for key, values in columns.items()]
+    return _table(list(columns), full.__getitem__, size, indexes[0] if indexes else None)
+
+
+def _is_single(values: Any) -> bool:
+    return isinstance(values, str) or not hasattr(values, "__len__")
+
+
+def _copied(values: Any, key: Any) -> Any:
+    if _is_single(values):
+        return np.array([values], dtype=object)
+    if isinstance(values, pd.Series):
+        return values.copy(deep=False)
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values
+    if hasattr(values, "__arrow_c_stream__"):
+        return with_plain_factors(pa.table(values.to_frame())).column(0)
+    if isinstance(values, np.ma.MaskedArray):
+        return pa.array(values.copy())
+    if isinstance(values, Mapping | set) or getattr(values, "ndim", 1) != 1:
+        raise DevianceError(f"Column {key!r} must be a list or a one-dimensional array.")
+    if isinstance(values, np.ndarray | pd.api.extensions.ExtensionArray):
+        return values.copy()
+    return pd.Series(values).array if isinstance(values, pd.Index) else _from_list(list(values))
+
+
+def _from_list(values: list[Any]) -> Array:
+    """Objects, so that [1, "a"] or [1.5, None] is not turned into text unseen."""
+    return np.fromiter(values, dtype=object, count=len(values))

@@ -1,0 +1,166 @@
+"""Formula text to nodes, with R's operators and precedence. Nothing is ever run as Python."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any
+
+from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedInput, UnexpectedToken, v_args
+
+from deviance.display.text import width
+from deviance.formula import nodes
+from deviance.formula.nodes import Constant, Node
+from deviance.runtime.errors import DevianceError
+
+MAX_LENGTH = 1_000_000
+
+_GRAMMAR = r"""
+formula: [either] "~" either
+expression: either
+
+?either: both | either OR both -> binary
+?both: negation | both AND negation -> binary
+?negation: comparison | NOT negation -> unary
+?comparison: sum | sum COMPARE sum -> binary
+?sum: product (SIGN product)*
+?product: special | product TIMES special -> binary
+?special: range | special SPECIAL range -> binary
+?range: signed | range COLON signed -> binary
+?signed: power | SIGN signed -> unary
+?power: atom | atom POWER signed -> binary
+?atom: NAME -> name
+     | BACKTICKED -> backticked
+     | NUMBER -> number
+     | STRING -> string
+     | "(" either ")" -> group
+     | NAME "(" (argument ("," argument)*)? ")" -> call
+argument: either | (NAME | BACKTICKED | STRING) "=" either
+
+OR: /\|\|?/
+AND: /&&?/
+NOT: /!(?!=)/
+COMPARE.2: /[<>=!]=|[<>]/
+SIGN: /[+-]/
+TIMES: /\*(?!\*)|\//
+SPECIAL: /%(in|\/)?%/
+COLON: ":"
+POWER: /\^|\*\*/
+NUMBER: /(0[xX][0-9a-fA-F]{1,15}|([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?)L?/
+NAME: /([^\W\d]|\.(?![0-9]))[\w.]*/
+BACKTICKED: /`([^`\\]|\\.)+`/
+STRING: /"([^"\\]|\\.)*"|'([^'\\]|\\.)*'/
+%ignore /\s+/
+"""
+
+
+@dataclass(frozen=True)
+class Formula:
+    response: Node | None
+    predictors: Node
+
+    @property
+    def text(self) -> str:
+        return f"{self.response.text if self.response else ''} ~ {self.predictors.text}".lstrip()
+
+
+def parse(text: str) -> Formula:
+    if not isinstance(text, str):
+        raise DevianceError(
+            f'The formula must be text such as "y ~ x1 + x2", not a {type(text).__name__}. '
+            "It comes first, before the table."
+        )
+    return _parse(text, "formula")
+
+
+def parse_expression(text: str) -> Node:
+    return _parse(text, "expression")
+
+
+@lru_cache(maxsize=256)
+def _parse(text: str, start: str) -> Any:
+    if len(text) > MAX_LENGTH:
+        raise DevianceError(f"The formula is longer than {MAX_LENGTH:,} characters. Use `.` for many columns.")
+    text = unicodedata.normalize("NFC", text)
+    try:
+        return _parser().parse(text, start=start)
+    except UnexpectedInput as error:
+        raise DevianceError(_syntax_message(text, error)) from None
+
+
+@cache
+def _parser() -> Lark:
+    return Lark(_GRAMMAR, parser="lalr", lexer="basic", start=["formula", "expression"], transformer=_Build())
+
+
+def _syntax_message(text: str, error: UnexpectedInput) -> str:
+    ended = isinstance(error, UnexpectedToken) and error.token.type == "$END"
+    position = len(text.rstrip()) if ended else error.pos_in_stream or 0
+    if "~" not in text:
+        advice = 'A formula needs a ~ after the response, as in "y ~ x1 + x2".'
+    elif ended:
+        advice = "Close the parenthesis." if text.count("(") > text.count(")") else "Complete the last term."
+    elif isinstance(error, UnexpectedCharacters) and text[position] in "`'\"":
+        advice = "Close the quote."
+    else:
+        advice = "Join terms with +, and put a name that has spaces or symbols in `backticks`."
+    problem = "ends too soon" if ended else f"has a syntax error at character {position + 1}"
+    line = re.sub(r"\s", " ", text)
+    before = line[max(position - 60, 0) : position]
+    return f"The formula {problem}:\n  {before}{line[position : position + 30]}\n  {' ' * width(before)}^\n{advice}"
+
+
+def _unquoted(token: str) -> str:
+    return re.sub(r"\\(.)", lambda match: {"n": "\n", "t": "\t"}.get(match[1], match[1]), token[1:-1])
+
+
+@v_args(inline=True)
+class _Build(Transformer[Token, Any]):
+    def formula(self, response: Node | None, predictors: Node) -> Formula:
+        return Formula(response, predictors)
+
+    def expression(self, node: Node) -> Node:
+        return node
+
+    def binary(self, left: Node, operator: Token, right: Node) -> Node:
+        return nodes.operation("^" if operator == "**" else str(operator), left, right)
+
+    def unary(self, operator: Token, operand: Node) -> Node:
+        return nodes.operation(str(operator), operand)
+
+    def sum(self, *parts: Any) -> Node:
+        return nodes.total(parts[::2], ["+", *map(str, parts[1::2])])
+
+    def group(self, inner: Node) -> Node:
+        return nodes.operation("(", inner)
+
+    def name(self, token: Token) -> Node:
+        word = str(token)
+        if word in nodes.WORDS:
+            return Constant(word, 1, nodes.WORDS[word])
+        return nodes.DOT if word == "." else nodes.name(word)
+
+    def backticked(self, token: Token) -> Node:
+        return nodes.name(_unquoted(token))
+
+    def number(self, token: Token) -> Node:
+        digits = token.removesuffix("L")
+        value = float(int(digits, 16)) if digits[:2].lower() == "0x" else float(digits)
+        if token.endswith("L") and value.is_integer():
+            return Constant(f"{value:.0f}L", 1, value)
+        text = nodes.number_text(value)
+        # The text is what a saved model keeps, so it must give the same number back.
+        return Constant(text if float(text) == value else repr(value), 1, value)
+
+    def string(self, token: Token) -> Node:
+        value = _unquoted(token)
+        escaped = value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n").replace("\t", "\\t")
+        return Constant(f'"{escaped}"', 1, value)
+
+    def argument(self, *parts: Any) -> tuple[str | None, Node]:
+        if len(parts) == 1:
+            return None, parts[0]
+        return str(parts[0]) if parts[0].type == "NAME" else _unquoted(parts[0]), parts[1]
+
+    def call(self, function: Token, *arguments: tuple[str | None, Node]) -> Node:
+        return nodes.call(str(function), [node for _, node in arguments], [key for key, _ in arguments])

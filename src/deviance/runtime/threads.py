@@ -1,0 +1,106 @@
+"""The one owner of threads: a pool, and a limit that holds BLAS to one thread while we work."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+from deviance.runtime.errors import DevianceError
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+_chosen: int | None = None
+_this_thread = threading.local()
+
+
+def set_threads(count: int | None) -> None:
+    """Use this many threads; None means one for each core. Results do not depend on it."""
+    global _chosen
+    if count is not None and (not isinstance(count, int) or count < 1):
+        raise DevianceError(f"The number of threads must be a whole number from 1 up, not {count!r}.")
+    _chosen = count
+
+
+def thread_count() -> int:
+    if _chosen is not None:
+        return _chosen
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def ordered_map(function: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
+    """`map` on the pool. Results come in order, and only a few wait at a time."""
+    if len(items) < 2 or getattr(_this_thread, "in_pool", False) or (threads := thread_count()) == 1:
+        return map(function, items)
+    return _pooled(function, items, threads)
+
+
+def _pooled(function: Callable[[T], U], items: Sequence[T], threads: int) -> Iterator[U]:
+    pool = _pool(threads, os.getpid())
+    waiting: deque[Future[U]] = deque()
+    try:
+        for item in items:
+            waiting.append(pool.submit(function, item))
+            if len(waiting) > 2 * threads:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        for future in waiting:
+            future.cancel()
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """Keyed by process too, since a forked child inherits the pool but not its threads."""
+    return ThreadPoolExecutor(threads, "deviance", initializer=_start_worker)
+
+
+def _start_worker() -> None:
+    import numpy as np
+
+    _this_thread.in_pool = True
+    np.seterr(all="ignore")
+
+
+@cache
+def _blas_libraries() -> list[Any]:
+    import scipy.linalg  # noqa: F401  (SciPy brings its own BLAS, which must be loaded to be found)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+class Computing:
+    """A stretch of numerical work: BLAS on one thread, and NumPy silent about overflow.
+
+    We parallelise over blocks instead, which keeps the order of every sum fixed. Holders are
+    counted, so that overlapping fits restore the user's own setting.
+    """
+
+    _lock = threading.Lock()
+    _holders = 0
+    _before: Sequence[int] = ()
+
+    def __enter__(self) -> None:
+        import numpy as np
+
+        with self._lock:
+            if Computing._holders == 0:
+                Computing._before = [library.get_num_threads() for library in _blas_libraries()]
+                for library in _blas_libraries():
+                    library.set_num_threads(1)
+            Computing._holders += 1
+        self._silence = np.errstate(all="ignore")
+        self._silence.__enter__()
+
+    def __exit__(self, *_: object) -> None:
+        self._silence.__exit__(None, None, None)
+        with self._lock:
+            Computing._holders -= 1
+            if Computing._holders == 0:
+                for library, count in zip(_blas_libraries(), Computing._before, strict=True):
+                    library.set_num_threads(count)
