@@ -1,0 +1,62 @@
+"""Text columns that are probably not meant as factors, and what to tell their owner."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+
+from deviance.data.columns import Factor, as_number
+from deviance.runtime.errors import DevianceError, listing
+
+_DRESSED_NUMBER = re.compile(r"[-+−(]?[$€£₩]? ?[.,]?\d[\d.,' ]{0,40}[%원)]?")
+_IDENTIFIER_LEVELS = 20
+
+
+@lru_cache(maxsize=4096)
+def looks_numeric(text: str) -> bool:
+    return math.isfinite(as_number(text)) or _DRESSED_NUMBER.fullmatch(text.strip()) is not None
+
+
+def mostly_numbers(counts: Mapping[str, int]) -> bool:
+    return 2 * sum(count for text, count in counts.items() if looks_numeric(text)) > sum(counts.values())
+
+
+def is_identifier(counts: Mapping[str, int]) -> bool:
+    """Nearly a level for each row. Measurements with a stray word do not count: they are an error."""
+    if len(counts) < _IDENTIFIER_LEVELS or 5 * len(counts) <= 4 * sum(counts.values()):
+        return False
+    return all(text.isdigit() for text in counts) or not mostly_numbers(counts)
+
+
+def check_meant_as_factor(name: str, counts: Mapping[str, int], row_of: Callable[[str], str]) -> None:
+    """`counts` has how often each text occurs; `row_of` tells where one first does."""
+    if mostly_numbers(counts):
+        strays = [text for text in counts if math.isnan(as_number(text))]
+        cells = listing([f"{text!r} in {row_of(text)}" for text in strays[:4]] + strays[4:], 4)
+        problem = f"is mostly numbers, but holds {cells}" if strays else "holds numbers stored as text"
+        repair = "Correct those cells or mark them as gaps" if strays else f"Write as.numeric({name})"
+        raise DevianceError(f"Column {name} {problem}. {repair}, or write factor({name}) if they are labels.")
+    spellings = defaultdict(list)
+    for text in counts:
+        spellings[text.strip().casefold()].append(text)
+    if len(spellings) < len(counts):
+        clashes = [texts for texts in spellings.values() if len(texts) > 1]
+        cells = "; ".join(" and ".join(f"{t!r} in {row_of(t)}" for t in texts[:3]) for texts in clashes[:3])
+        raise DevianceError(
+            f"Column {name} has levels that differ only in letter case or spaces: {cells}. "
+            f"Spell them alike, or write factor({name}) if they really differ."
+        )
+
+
+def not_numbers(factor: Factor, name: str) -> DevianceError:
+    strays = [repr(text) for text in factor.labels if math.isnan(as_number(text))]
+    if not strays:
+        return DevianceError(
+            f"{name} holds numbers as {'the levels of a factor' if factor.declared else 'text'}, "
+            "but is used as a number. Convert the column to numbers first."
+        )
+    return DevianceError(
+        f"{name} is used as a number, but holds text: {listing(strays, 4)}. "
+        "Correct those cells or mark them as gaps, or use it as a factor."
+    )
