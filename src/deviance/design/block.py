@@ -1,0 +1,156 @@
+"""A run of the design's rows: numbers as one dense array and factors as codes, never as dummies."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from deviance.data.columns import Array
+
+_SMALL = 40_000  # numbers in a block, below which a general product beats a symmetric one
+
+Sums = tuple[Array, ...]  # a block's share of X'WX, in a form that adds up
+
+
+@dataclass(frozen=True, eq=False)
+class Places:
+    """Which coefficient each dense row and each level stands for. `width` itself means none."""
+
+    width: int
+    dense: Array
+    coded: tuple[Array, ...] = ()
+
+    @cached_property
+    def in_order(self) -> bool:
+        return not self.coded and np.array_equal(self.dense, np.arange(self.width))
+
+    @cached_property
+    def everything(self) -> Array:
+        return np.concatenate([self.dense, *self.coded])
+
+    @cached_property
+    def origins(self) -> Array:
+        """For each coefficient, its position among the dense rows and levels."""
+        origins = np.empty(self.width + 1, np.intp)
+        origins[self.everything] = np.arange(len(self.everything))
+        return origins[:-1]
+
+    def assemble(self, sums: Sums) -> Array:
+        """X'WX, with a leading axis if there were several sets of weights."""
+        if self.in_order:
+            return sums[0]
+        whole = np.zeros((*sums[0].shape[:-2], self.width + 1, self.width + 1))
+        parts = iter(sums)
+        whole[..., self.dense[:, None], self.dense] = next(parts)
+        for levels in self.coded:
+            whole[..., levels, levels] = next(parts)
+        for first, second in [(levels, self.dense) for levels in self.coded] + list(combinations(self.coded, 2)):
+            whole[..., first[:, None], second] = whole[..., second, first[:, None]] = next(parts)
+        return whole[..., :-1, :-1]
+
+
+@dataclass(slots=True)
+class Slot:
+    """Columns of which each row has just one: a level for each row, and the value there (1 if None)."""
+
+    codes: Array
+    values: Array | None = None
+
+
+@dataclass(slots=True)
+class Block:
+    """Coefficients, residuals and weights may all have a leading axis, to do several at once."""
+
+    places: Places
+    dense: Array  # a row for each column
+    slots: tuple[Slot, ...] = ()
+
+    def __len__(self) -> int:
+        return self.dense.shape[1]
+
+    def times(self, coefficients: Array) -> Array:
+        """X @ b."""
+        if self.places.in_order:
+            return coefficients.dot(self.dense)
+        padded = np.zeros((*coefficients.shape[:-1], self.places.width + 1))
+        padded[..., :-1] = coefficients
+        result = padded.take(self.places.dense, axis=-1).dot(self.dense)
+        for slot, levels in zip(self.slots, self.places.coded, strict=True):
+            result += _product(padded.take(levels, axis=-1).take(slot.codes, axis=-1), slot.values)
+        return result
+
+    def transposed_times(self, residuals: Array) -> Array:
+        """X' @ r."""
+        sums = residuals.dot(self.dense.T)
+        if self.places.in_order:
+            return sums
+        by_level = [
+            _sums_by(slot.codes, _product(residuals, slot.values), len(levels))
+            for slot, levels in zip(self.slots, self.places.coded, strict=True)
+        ]
+        return np.concatenate([sums, *by_level], axis=-1).take(self.places.origins, axis=-1)
+
+    def cross(self, weights: Array | None) -> Sums:
+        """This block's share of X'WX, for `Places.assemble`."""
+        gram = _dense_cross(self.dense, weights)
+        if not self.slots:
+            return (gram,)
+        weights = np.ones(len(self)) if weights is None else weights
+        sizes = [len(levels) for levels in self.places.coded]
+        coded = [(slot, _product(weights, slot.values), size) for slot, size in zip(self.slots, sizes, strict=True)]
+        across = np.ascontiguousarray(self.dense.T)
+        return (
+            gram,
+            *(_sums_by(slot.codes, _product(scaled, slot.values), size) for slot, scaled, size in coded),
+            *(_rows_summed_by(slot.codes, scaled, size, across) for slot, scaled, size in coded),
+            *(
+                _sums_by(slot.codes * count + other.codes, _product(scaled, other.values), size * count).reshape(
+                    *weights.shape[:-1], size, count
+                )
+                for (slot, scaled, size), (other, _, count) in combinations(coded, 2)
+            ),
+        )
+
+    def rows(self, which: Array) -> Array:
+        """A few rows of X, spelled out."""
+        matrix = np.zeros((len(which), self.places.width + 1))
+        matrix[:, self.places.dense] = self.dense[:, which].T
+        for slot, levels in zip(self.slots, self.places.coded, strict=True):
+            values = 1.0 if slot.values is None else slot.values[which]
+            matrix[np.arange(len(which)), levels[slot.codes[which]]] = values
+        return matrix[:, :-1]
+
+
+def _product(values: Array, factor: Array | None) -> Array:
+    return values if factor is None else values * factor
+
+
+def _sums_by(codes: Array, values: Array, size: int) -> Array:
+    if values.ndim == 1:
+        return np.bincount(codes, values, size)
+    return np.array([np.bincount(codes, row, size) for row in values])
+
+
+def _rows_summed_by(codes: Array, weights: Array, size: int, matrix: Array) -> Array:
+    """For each level, the weighted sum of the matrix's rows."""
+    from scipy.sparse import csc_array
+
+    sets = 1 if weights.ndim == 1 else len(weights)
+    indices = codes if sets == 1 else (codes[:, None] + np.arange(sets) * size).ravel()
+    starts = np.arange(0, len(indices) + 1, sets)
+    selector = csc_array((weights.T.ravel(), indices, starts), shape=(sets * size, len(codes)))
+    return (selector @ matrix).reshape(*weights.shape[:-1], size, matrix.shape[1])
+
+
+def _dense_cross(dense: Array, weights: Array | None) -> Array:
+    if weights is None:
+        return dense @ dense.T
+    if dense.size * (weights.size // max(dense.shape[1], 1)) < _SMALL:
+        return (dense * weights[..., None, :]) @ dense.T
+    if weights.ndim > 1:
+        return np.array([_dense_cross(dense, row) for row in weights])
+    if weights.min() < 0:
+        return (dense * weights) @ dense.T
+    scaled = dense * np.sqrt(weights)
+    return scaled @ scaled.T

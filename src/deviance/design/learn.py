@@ -1,0 +1,200 @@
+"""A formula and a training table to a `Blueprint` and the rows to fit."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from deviance.data.columns import Column, Factor, Levels, Numbers
+from deviance.data.source import Source
+from deviance.data.table import Chunk, Table
+from deviance.design.blueprint import Blueprint, Weights, evaluate
+from deviance.design.census import Census, complete_rows
+from deviance.design.expressions import columns_in, learn_states
+from deviance.design.factors import Tally, with_first
+from deviance.design.layout import MAX_COEFFICIENTS, too_many_coefficients
+from deviance.design.operators import numeric
+from deviance.design.rows import Rows
+from deviance.design.text import check_meant_as_factor, is_identifier
+from deviance.formula import nodes
+from deviance.formula.nodes import Name, Node
+from deviance.formula.parse import Formula
+from deviance.formula.terms import Terms, expand, has_dot
+from deviance.runtime.errors import DevianceError, check_choice, listing, suggestion
+
+_TRUTH_LEVELS = Levels((False, True))
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The training rows that have no gaps, evaluated."""
+
+    blueprint: Blueprint
+    rows: Source[Rows]
+    size: int
+    table: Table
+    notes: list[str]
+    coarse: frozenset[str]  # columns stored with less than double precision
+
+
+def learn(
+    formula: Formula,
+    table: Table,
+    weights: Weights = None,
+    baseline: Mapping[str, Any] | None = None,
+    contrasts: str = "polynomial",
+) -> Frame:
+    check_choice("contrasts", contrasts, ("polynomial", "treatment"))
+    if table.size == 0:
+        raise DevianceError("The table has no rows.")
+    terms, notes = _expanded(formula, table, weights)
+    used, in_calls = _required_columns(terms, table, weights)
+    first = table.chunks.first()
+    columns = dict(zip(used, first.each(first.__getitem__, used), strict=True))
+    states = learn_states(_calls(terms), table.chunks, table.names)
+    sources = _sources(terms, weights)
+
+    def evaluated(chunk: Chunk) -> tuple[Rows, Census]:
+        rows = evaluate(terms, chunk, chunk.__getitem__, table.names, states, weights=weights)
+        return complete_rows(rows, sources, chunk, table)
+
+    counted = table.chunks.map(evaluated)
+    census, rows = counted.reduce(lambda pair: pair[1]), counted.view(lambda pair: pair[0])
+    if census.used == 0:
+        raise DevianceError(
+            f"No rows are left: every row has a gap in {census.causes}. Leave out a column or fill its gaps."
+        )
+    codings = _codings(terms, rows, table, census)
+    codings = _with_choices(codings, terms, baseline or {}, contrasts, notes)
+    kinds = {name: _kind(column, name in in_calls) for name, column in columns.items()}
+    blueprint = Blueprint(terms, kinds, states, tuple(codings))
+    coarse = (name for name, c in columns.items() if isinstance(c, Numbers) and c.values.dtype.char in "ef")
+    notes += census.notes(table.size) if census.gaps else []
+    return Frame(blueprint, rows.map(blueprint.coded), census.used, table, notes, frozenset(coarse))
+
+
+def _expanded(formula: Formula, table: Table, weights: Weights) -> tuple[Terms, list[str]]:
+    if not has_dot(formula):
+        return (terms := expand(formula)), list(terms.notes)
+    response = nodes.names_in(formula.response) if formula.response else []
+    named = set(nodes.names_in(formula.predictors))
+    removed = {node.text for node in expand(formula).removed}
+    others = [name for name in table.names if name not in response]
+    notes = []
+    if isinstance(weights, str) and weights in others:
+        others.remove(weights)
+        notes.append(f"`.` leaves out the weights column {weights}.")
+    unnamed = [name for name in others if name not in named or nodes.quoted(name) not in removed]
+    flags = table.chunks.first().each(lambda name: _is_identifier(table, name), unnamed)
+    identifiers = [name for name, flag in zip(unnamed, flags, strict=True) if flag]
+    if left_out := [name for name in identifiers if name not in named]:
+        notes.append(f"`.` leaves out text that looks like an identifier: {listing(left_out)}. Name it to use it.")
+    terms = expand(formula, tuple(name for name in others if name not in identifiers))
+    return terms, [*terms.notes, *notes]
+
+
+def _is_identifier(table: Table, name: str) -> bool:
+    column = table.chunks.first()[name]
+    if not isinstance(column, Factor) or column.declared or 2 * len(column.levels) < min(len(column.codes), 40):
+        return False
+    return is_identifier(table.chunks.reduce(lambda chunk: Tally.of(chunk[name])).present)
+
+
+@lru_cache(maxsize=256)
+def _calls(terms: Terms) -> list[Node]:
+    used = [*terms.variables, *terms.offsets, *([terms.response] if terms.response else [])]
+    return [node for node in used if not isinstance(node, Name)]
+
+
+def _required_columns(terms: Terms, table: Table, weights: Weights) -> tuple[list[str], set[str]]:
+    """Every column that is used, and those used inside a call."""
+    if terms.response == nodes.DOT:
+        raise DevianceError("The response cannot be `.`. Name a column before the ~.")
+    in_calls = [name for node in _calls(terms) for name in columns_in(node, table.names)]
+    bare = [node.name for node in (terms.response, *terms.variables) if isinstance(node, Name)]
+    removed = [name for node in terms.removed for name in columns_in(node, table.names)]
+    for name in (*bare, *in_calls, *removed, *([weights] if isinstance(weights, str) else [])):
+        table.require(name)
+    return list(dict.fromkeys(bare + in_calls)), set(in_calls)
+
+
+def _sources(terms: Terms, weights: Weights) -> list[Node]:
+    sources = [*terms.variables, *([terms.response] if terms.response else [])]
+    if terms.offsets:
+        sources.append(nodes.total(terms.offsets, "+" * len(terms.offsets)))
+    if weights is not None:
+        sources.append(nodes.name(weights if isinstance(weights, str) else "weights"))
+    return sources
+
+
+def _kind(column: Column, in_call: bool) -> str | Levels:
+    if isinstance(column, Numbers):
+        return column.kind
+    return Levels(column.levels, column.ordered) if column.declared and in_call else "text"
+
+
+def _codings(terms: Terms, rows: Source[Rows], table: Table, census: Census) -> list[Levels | tuple[str, ...]]:
+    codings: list[Levels | tuple[str, ...]] = []
+    for position, (node, column) in enumerate(zip(terms.variables, rows.first().variables, strict=True)):
+        if isinstance(column, Factor):
+            levels = learn_levels(node, rows, lambda part, at=position: part.variables[at], table)  # type: ignore[misc]
+            if len(levels.values) < 2:
+                why = f" once rows with gaps in {census.causes} are dropped" if census.gaps else ""
+                raise DevianceError(
+                    f"{node.text} has only one level, {levels.labels[0]!r}{why}, so it has no effect to estimate. "
+                    "Leave it out of the formula."
+                )
+            codings.append(levels)
+        elif numeric(column, node).kind == "logical" and column.suffixes is None:
+            codings.append(_TRUTH_LEVELS)
+        else:
+            codings.append(column.suffixes or ())
+    return codings
+
+
+def learn_levels(
+    node: Node, rows: Source[Rows], column_of: Callable[[Rows], Any], table: Table, check: bool = True
+) -> Levels:
+    """The levels that occur. With `check`, a text column must look as if it were meant as a factor."""
+    tally = rows.reduce(lambda part: Tally.of(column_of(part)))
+
+    def row_of(text: str) -> str:
+        def positions(part: Rows) -> list[int]:
+            factor = column_of(part)
+            matches = factor.looked_up([each == text for each in factor.labels], False, bool)
+            return part.numbers[np.flatnonzero(matches)[:1]].tolist()
+
+        return table.row_name(rows.reduce(positions)[0])
+
+    present = tally.present
+    if check and not tally.declared and isinstance(node, Name):
+        check_meant_as_factor(node.text, present, row_of)
+    if len(present) > MAX_COEFFICIENTS:
+        raise too_many_coefficients(len(present), f"{node.text} has that many levels. ")
+    return tally.levels()
+
+
+def _with_choices(
+    codings: list[Any], terms: Terms, baseline: Mapping[str, Any], contrasts: str, notes: list[str]
+) -> list[Any]:
+    """The user's baselines and contrasts."""
+    if not isinstance(baseline, Mapping):
+        raise DevianceError('baseline must map each factor to a level, as in baseline={"stage": "II"}.')
+    factors = {node.text: at for at, node in enumerate(terms.variables) if isinstance(codings[at], Levels)}
+    for name, level in baseline.items():
+        texts = [text for text in (name, nodes.quoted(name), f"factor({nodes.quoted(name)})") if text in factors]
+        if not texts:
+            choices = suggestion(name, factors) if factors else "It has none."
+            raise DevianceError(f"baseline names {name!r}, which is not a factor in the formula. {choices}")
+        codings[factors[texts[0]]] = with_first(codings[factors[texts[0]]], level, name)
+    ordered = [text for text, at in factors.items() if codings[at].ordered]
+    for text in ordered if contrasts == "treatment" else ():
+        codings[factors[text]] = Levels(codings[factors[text]].values)
+    if ordered and contrasts != "treatment":
+        notes.append(
+            f"Ordered factors get polynomial contrasts (.L, .Q, ...), as in R: {listing(ordered)}. "
+            'Pass contrasts="treatment" to compare each level with the first.'
+        )
+    return codings

@@ -1,0 +1,57 @@
+"""A run of rows with the formula's variables evaluated, and the search for gaps in them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from deviance.data.columns import Array, Column, Factor, taken
+
+LARGEST = 1e100  # so that squares and their sums stay within floating point
+
+
+@dataclass(slots=True)
+class Rows:
+    positions: range | Array  # where each stands in the table
+    variables: list[Column]
+    offset: Array | None = None
+    response: Column | None = None
+    weights: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    @property
+    def numbers(self) -> Array:
+        if isinstance(self.positions, range):
+            return np.arange(self.positions.start, self.positions.stop)
+        return self.positions
+
+    def taken(self, which: Array | slice) -> "Rows":
+        positions = self.positions[which] if isinstance(which, slice) else self.numbers[which]
+        return Rows(
+            positions,
+            [taken(column, which) for column in self.variables],
+            None if self.offset is None else self.offset[which],
+            None if self.response is None else taken(self.response, which),
+            None if self.weights is None else self.weights[which],
+        )
+
+    def runs(self, size: int) -> Iterator["Rows"]:
+        """In about equal runs of at most this many."""
+        count = -(-len(self) // size)
+        if count == 1:
+            yield self
+            return
+        for run in range(count):
+            yield self.taken(slice(run * len(self) // count, (run + 1) * len(self) // count))
+
+
+def is_plain(column: Column) -> bool:
+    """True if a quick look shows no gap and no value of extreme size."""
+    if isinstance(column, Factor):
+        return not len(column.codes) or column.codes.min() >= 0
+    if column.values.dtype.kind != "f":
+        return True
+    values = column.values if column.values.ndim == 1 else column.values.ravel()
+    return LARGEST**-2 < float(values @ values) < LARGEST**2
