@@ -1,6 +1,5 @@
 """A run of rows with the formula's variables evaluated, and the search for gaps in them."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,14 +36,10 @@ class Rows:
             None if self.weights is None else self.weights[which],
         )
 
-    def runs(self, size: int) -> Iterator["Rows"]:
-        """In about equal runs of at most this many."""
+    def runs(self, size: int) -> list[slice]:
+        """About equal runs of at most this many rows."""
         count = -(-len(self) // size)
-        if count == 1:
-            yield self
-            return
-        for run in range(count):
-            yield self.taken(slice(run * len(self) // count, (run + 1) * len(self) // count))
+        return [slice(run * len(self) // count, (run + 1) * len(self) // count) for run in range(count)]
 
 
 def is_plain(column: Column) -> bool:

@@ -1,0 +1,149 @@
+"""The cone of directions along which no row's likelihood falls.
+
+Each class that a row did not have gives a constraint: the direction must not favour it over the class
+that the row had. There may be millions, so the search keeps a working set and adds those it breaks.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from deviance.data.columns import Array
+from deviance.design.block import Block
+from deviance.solve.multinomial import with_reference
+from deviance.solve.problem import Batch, Problem
+
+FLAT = 1e-9  # a margin this small, along a direction of unit length, is a tie
+_MOST_ROUNDS = 10_000
+
+
+def margins(problem: Problem, block: Block, observed: Array, direction: Array) -> Array:
+    """By class and row: how much the direction favours the row's own class over that one."""
+    scores = with_reference(block.times(direction.reshape(problem.shape)))
+    return np.take_along_axis(scores, observed.argmax(axis=0)[None], axis=0) - scores
+
+
+@dataclass
+class _Broken:
+    """Constraints as rows, worst first, without any that are the same within the subspace."""
+
+    margins: Array
+    marks: Array
+    rows: Array
+
+
+def _worst(values: Array, marks: Array, most: int) -> Array:
+    distinct = np.unique(np.round(marks, 10), return_index=True)[1]
+    return distinct[np.argsort(values[distinct], kind="stable")[:most]]
+
+
+class Cone:
+    def __init__(self, problem: Problem, subspace: Array) -> None:
+        """The subspace's columns are orthonormal in the root mean square of the linear predictors."""
+        self.problem, self.subspace = problem, subspace
+        self._rows = np.zeros((0, len(subspace)))
+        self._random = np.random.default_rng(0)
+
+    def widest_direction(self) -> Array | None:
+        """The shortest direction that has a margin of 1 on every constraint that can have any.
+
+        On the way the subspace shrinks to the cone's span. None if nothing is left of it.
+        """
+        for _ in range(_MOST_ROUNDS):
+            if not self.subspace.shape[1]:
+                return None
+            rows = self._working_rows()
+            direction, tied = _least_distance(rows)
+            if direction is None:
+                self.subspace = self.subspace @ _null_space(rows[tied])
+            elif not self._add_broken(direction, 1 - 1e-7):
+                return self.subspace @ direction if len(rows) else None
+        return None
+
+    def signs(self, functions: Array, direction: Array) -> Array:
+        """For each linear function, a row: 1 or -1 if it has that sign all over the cone, else 0."""
+        signs = np.sign(functions @ direction)
+        goals = _unit_rows(functions @ self.subspace) * signs[:, None]
+        settled = signs == 0
+        while not settled.all():
+            rows = _unit_rows(self._working_rows())
+            settled |= (goals @ rows.T).max(axis=1) > 1 - 1e-14
+            for index in np.flatnonzero(~settled):
+                if settled[index]:
+                    continue
+                # By Farkas' lemma, either the constraints add up to the goal or a direction goes against it.
+                witness = _nonnegative_fit(rows.T, goals[index]) @ rows - goals[index]
+                if (length := np.linalg.norm(witness)) > 1e-7:
+                    if self._add_broken(witness / length, -1e-8):
+                        break
+                    refuted = ~settled & (goals @ witness < -1e-7 * length)
+                    signs[refuted], settled[refuted] = 0, True
+                settled[index] = True
+        return signs
+
+    def _working_rows(self) -> Array:
+        rows = self._rows @ self.subspace
+        return rows[np.linalg.norm(rows, axis=1) > FLAT]
+
+    def _add_broken(self, direction: Array, least: float) -> bool:
+        """Add the worst of the constraints whose margin is under `least`. False if there is no new one."""
+        probe = self.subspace @ self._random.standard_normal(self.subspace.shape[1])
+        full, noise = self.subspace @ direction, FLAT * max(float(np.linalg.norm(direction)), 1.0)
+        most = 2 * self.subspace.shape[1] + 30
+
+        def part(batch: Batch) -> _Broken:
+            block, observed = batch.block(), self.problem.family.observed(batch.outcome)
+            values, marks = (margins(self.problem, block, observed, each) for each in (full, probe))
+            live = (np.abs(marks) > FLAT) | (np.abs(values) > noise)
+            # Between two classes that both occurred, the constraint holds both ways.
+            flip = np.where(observed & (values >= least), -1.0, 1.0)
+            values, marks = values * flip, marks * flip
+            classes, rows = np.nonzero(live & (values < least))
+            worst = _worst(values[classes, rows], marks[classes, rows], most)
+            cells = classes[worst], rows[worst]
+            return _Broken(values[cells], marks[cells], flip[cells][:, None] * _constraints(block, observed, *cells))
+
+        def merged(first: _Broken, second: _Broken) -> _Broken:
+            values, marks = np.append(first.margins, second.margins), np.append(first.marks, second.marks)
+            worst = _worst(values, marks, most)
+            return _Broken(values[worst], marks[worst], np.concatenate([first.rows, second.rows])[worst])
+
+        known = {row.tobytes() for row in self._rows}
+        new = [row for row in self.problem.batches.reduce(part, merged).rows if row.tobytes() not in known]
+        self._rows = np.vstack([self._rows, *new])
+        return bool(new)
+
+
+def _constraints(block: Block, observed: Array, classes: Array, rows: Array) -> Array:
+    contrast = np.eye(len(observed))[observed[:, rows].argmax(axis=0)] - np.eye(len(observed))[classes]
+    products = contrast[:, 1:, None] * block.rows(rows)[:, None, :]
+    return products.reshape(len(rows), (len(observed) - 1) * block.places.width)
+
+
+def _unit_rows(rows: Array) -> Array:
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
+def _nonnegative_fit(matrix: Array, target: Array) -> Array:
+    from scipy.optimize import nnls
+
+    return nnls(matrix, target, maxiter=100 * max(matrix.shape))[0]
+
+
+def _least_distance(rows: Array) -> tuple[Array | None, Array]:
+    """The shortest d with rows @ d >= 1; or None, and rows that cancel, so that none can be positive."""
+    if not len(rows):
+        return np.zeros(rows.shape[1]), np.zeros(0, bool)
+    # The point of the rows' convex hull that is nearest to 0 gives the direction, unless it is 0.
+    shares = _nonnegative_fit(np.vstack([rows.T, np.ones(len(rows))]), np.append(np.zeros(rows.shape[1]), 1))
+    parts = shares * np.linalg.norm(rows, axis=1)
+    if np.linalg.norm(shares @ rows) > FLAT * parts.sum():
+        direction = np.linalg.lstsq(rows[shares > 0], np.ones(np.count_nonzero(shares)), rcond=1e-13)[0]
+        if (rows @ direction).min() > 0.5:
+            return direction, shares > 0
+    return None, parts > 1e-6 * parts.max()
+
+
+def _null_space(rows: Array) -> Array:
+    _, sizes, directions = np.linalg.svd(_unit_rows(rows))
+    return directions[np.count_nonzero(sizes > 1e-7 * sizes[0]) :].T

@@ -1,0 +1,102 @@
+"""The supremum of a likelihood, wherever it lies: inside, at infinity, or on a link's bound."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from deviance.data.columns import Array
+from deviance.solve.newton import TOLERANCE, Optimum, newton
+from deviance.solve.problem import Point, Problem
+from deviance.solve.separation import Geometry, Separation, separation_within
+from deviance.solve.start import starting_point
+
+
+@dataclass(frozen=True)
+class Supremum:
+    problem: Problem  # in the limit, if there is separation
+    optimum: Optimum
+    separation: Separation | None = None
+    on_boundary: bool = False
+
+    @property
+    def coefficients(self) -> Array:
+        found = self.optimum.coefficients
+        return found if self.separation is None else self.separation.finite_part(found)
+
+
+def maximise(problem: Problem, pilot: Supremum | None = None, tolerance: float = TOLERANCE) -> Supremum:
+    """`pilot` is the answer on a sample of the rows."""
+    family = problem.family
+    if pilot is not None and pilot.separation is not None:
+        if (found := _following(problem, pilot, pilot.separation)).optimum.converged:
+            return found
+    else:
+        start, guess = _start(problem, pilot)
+        patient = not (family.can_separate or family.reaches_bound)
+        found = Supremum(problem, newton(problem, start, guess, patient, tolerance))
+    if not found.optimum.converged and family.can_separate:
+        found = _beyond_stall(problem, found.optimum, tolerance)
+    if not found.optimum.converged and family.reaches_bound:
+        found = _along_barrier(found, starting_point(problem).coefficients)
+    return found
+
+
+def _start(problem: Problem, pilot: Supremum | None) -> tuple[Point, Array | None]:
+    """The pilot's answer and information, unless it is worse than no predictors at all."""
+    if pilot is not None and pilot.optimum.converged and not pilot.on_boundary:
+        rough = pilot.separation is None
+        point = problem.at(pilot.optimum.coefficients, None if rough else "observed")
+        if point.deviance <= 1.05 * _plain_deviance(problem):
+            return point, pilot.optimum.curvature.information if rough else None
+    return starting_point(problem), None
+
+
+def _plain_deviance(problem: Problem) -> float:
+    if problem.intercept and problem.batches.first().outcome.offset is None:
+        return problem.family.null_deviance(problem.outcomes, problem.mean, problem.weight)
+    return starting_point(problem).deviance
+
+
+def _following(problem: Problem, pilot: Supremum, sampled: Separation) -> Supremum:
+    """More rows only add constraints, so the whole table can separate only where its sample does."""
+    geometry = Geometry(problem)
+    separation = separation_within(geometry, geometry.orthonormal(sampled.cone.subspace))
+    limit = problem if separation is None else separation.limit()
+    start = limit.at(pilot.coefficients, "observed")
+    if not start.deviance <= 1.05 * _plain_deviance(problem):
+        start = limit.at(starting_point(problem).coefficients, "observed")
+    return Supremum(limit, newton(limit, start, patient=False), separation)
+
+
+def _beyond_stall(problem: Problem, stalled: Optimum, tolerance: float) -> Supremum:
+    """Look first where the stalled fit was heading. If what is left still does not converge, look everywhere."""
+    geometry, steps = Geometry(problem), stalled.steps
+    for hint in (stalled.coefficients, None):
+        separation = separation_within(geometry, geometry.suspects(hint))
+        limit = problem if separation is None else separation.limit()
+        if separation is None and hint is not None:
+            continue
+        patient = hint is None and not problem.family.reaches_bound
+        optimum = newton(limit, stalled.coefficients, patient=patient, tolerance=tolerance)
+        optimum.steps = steps = steps + optimum.steps
+        if optimum.converged:
+            break
+    return Supremum(limit, optimum, separation)
+
+
+def _along_barrier(found: Supremum, start: Array) -> Supremum:
+    """Responses moved a little off their bounds keep the optimum inside. Let that little go to 0."""
+    problem, rooms, steps = found.problem, [], found.optimum.steps
+    for share in 10.0 ** np.arange(-1, -11, -1):
+        inner = problem.with_outcomes(
+            lambda batch, share=share: replace(  # type: ignore[misc]
+                batch.outcome, values=problem.family.moderated(batch.outcome.values, problem.mean, share)
+            )
+        )
+        optimum = newton(inner, start, tolerance=1e-3)
+        start, steps = optimum.coefficients, steps + optimum.steps
+        rooms.append(problem.fitted(start).reduce(lambda pair: float(problem.room(pair[1]).min()), min))
+    if rooms[-1] > 0.7 * rooms[-2]:
+        return replace(found, optimum=newton(problem, start))
+    optimum = replace(optimum, deviance=problem.at(start, None).deviance, steps=steps)
+    return replace(found, optimum=optimum, on_boundary=True)

@@ -1,0 +1,176 @@
+"""Newton's method with step-halving: the one loop behind every likelihood fit."""
+
+import math
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from scipy.linalg import lapack
+
+from deviance.data.columns import Array
+from deviance.solve.family import Information
+from deviance.solve.problem import Point
+
+TOLERANCE = 3e-7  # on the next step's shift, so that the information is that of the optimum too
+_MOST_STEPS = 200
+_MOST_HALVINGS = 60
+_TRUSTED_INFLATION = 1e11
+_COSTLY = 3e7  # multiplications for one information matrix, above which steps reuse it
+
+
+class Objective(Protocol):
+    @property
+    def size(self) -> int: ...
+    @property
+    def unit(self) -> float: ...
+    @property
+    def free(self) -> Array | None: ...
+    def at(self, coefficients: Array, information: Information) -> Point: ...
+    def shift(self, coefficients: Array, step: Array) -> float: ...
+
+
+class Curvature:
+    """An information matrix, factorised over the free coefficients and damped if it has to be."""
+
+    def __init__(self, information: Array, free: Array | None = None) -> None:
+        self.information, self.free = information, free
+        self._matrix = matrix = information if free is None else information[np.ix_(free, free)]
+        self._root, failed = lapack.dpotrf(matrix, lower=True) if len(matrix) else (matrix, 0)
+        self.is_definite = not failed
+        for damping in (1e-12, 1e-8, 1e-4, 1.0, 1e4):
+            if not failed:
+                break
+            ridge = damping * np.maximum(np.abs(matrix.diagonal()), 1e-300)
+            self._root, failed = lapack.dpotrf(matrix + np.diag(ridge), lower=True)
+        self._inverse: Array | None = None
+
+    def solve(self, gradient: Array) -> Array:
+        if not len(self._root):
+            return np.zeros_like(gradient)
+        if self.free is None:
+            return lapack.dpotrs(self._root, gradient, lower=True)[0]
+        step = np.zeros_like(gradient)
+        step[self.free] = lapack.dpotrs(self._root, gradient[self.free], lower=True)[0]
+        return step
+
+    @property
+    def inverse(self) -> Array:
+        """Zero for coefficients that are not free."""
+        if self._inverse is None:
+            half = lapack.dtrtri(self._root, lower=True)[0] if len(self._root) else self._root
+            self._inverse = inverse = half.T @ half
+            if self.free is not None:
+                self._inverse = np.zeros_like(self.information)
+                self._inverse[np.ix_(self.free, self.free)] = inverse
+        return self._inverse
+
+    @property
+    def inflation(self) -> float:
+        """The largest variance inflation, by which solving magnifies rounding."""
+        if not self.is_definite:
+            return math.inf
+        return float((self.inverse.diagonal() * self.information.diagonal()).max(initial=1))
+
+
+@dataclass(slots=True)
+class Optimum:
+    coefficients: Array
+    deviance: float
+    curvature: Curvature
+    converged: bool
+    steps: int
+
+
+def newton(
+    objective: Objective,
+    start: Array | Point,
+    guess: Array | None = None,
+    patient: bool = True,
+    tolerance: float = TOLERANCE,
+) -> Optimum:
+    """Minimise the deviance. `guess` is a rough information matrix for the first step.
+
+    Unless `patient`, it gives up at the first sign that the optimum is not an ordinary one. It converges
+    only on a step that moves no row, which for the logit also proves that the estimate is finite.
+    """
+    point = start if isinstance(start, Point) else objective.at(start, "observed" if guess is None else None)
+    curvature = Curvature(guess, objective.free) if guess is not None and point.information is None else None
+    reuse = _Reuse(objective.size * len(point.gradient) ** 2 > _COSTLY, tolerance)
+    floor = 1e-6 * objective.unit * objective.size
+    previous, blocked = math.inf, 0
+    for steps in range(_MOST_STEPS):
+        fresh = point.information is not None
+        curvature = _curvature_at(objective, point) if fresh or curvature is None else curvature
+        step = curvature.solve(point.gradient)
+        decrement = float(step.dot(point.gradient))  # the fall in deviance that a full step promises
+        gain = decrement / (point.deviance + floor)
+        if not math.isfinite(decrement):
+            break
+        if fresh and gain < 10 * tolerance**2 and objective.shift(point.coefficients, step) < tolerance:
+            trusted = patient or curvature.inflation < _TRUSTED_INFLATION
+            return Optimum(point.coefficients + step, max(point.deviance - decrement, 0.0), curvature, trusted, steps)
+        crawling = 0.1 * previous < decrement < 1e-2 * objective.unit
+        if not patient and fresh and (crawling or blocked > 5):
+            break
+        information = reuse.next_information(gain, fresh)
+        reached, left_bounds = _line_search(objective, point, step, decrement, information, floor)
+        if reached is None and fresh:
+            break
+        point = reached or objective.at(point.coefficients, "observed")
+        previous, blocked = decrement if fresh else math.inf, blocked + left_bounds
+    return Optimum(point.coefficients, point.deviance, _curvature_at(objective, point), False, steps)
+
+
+def _curvature_at(objective: Objective, point: Point) -> Curvature:
+    """Observed information converges fastest, but far from the optimum it may not be positive."""
+    if point.information is not None and (observed := Curvature(point.information, objective.free)).is_definite:
+        return observed
+    expected = objective.at(point.coefficients, "expected").information
+    assert expected is not None
+    return Curvature(expected, objective.free)
+
+
+def _line_search(
+    objective: Objective, point: Point, step: Array, decrement: float, information: Information, floor: float
+) -> tuple[Point | None, bool]:
+    """The first of the step, its half, and so on, that gains enough; and whether any was invalid."""
+    rounding = 1e-13 * point.deviance + 1e-7 * floor
+    share, left_bounds = 1.0, False
+    for halvings in range(_MOST_HALVINGS):
+        trial = objective.at(point.coefficients + step, None if halvings else information)
+        if trial.deviance <= point.deviance - 0.5 * share * decrement + rounding:
+            return (objective.at(trial.coefficients, "observed") if halvings else trial), left_bounds
+        left_bounds |= trial.deviance == math.inf
+        share, step = share / 2, step / 2
+    return None, left_bounds
+
+
+class _Reuse:
+    """Decides when a costly information matrix can serve another step."""
+
+    def __init__(self, costly: bool, tolerance: float) -> None:
+        self.costly, self.final = costly, tolerance**2 / 20
+        self.gain = math.inf
+
+    def next_information(self, gain: float, fresh: bool) -> Information:
+        if not self.costly:
+            return "observed"
+        # A fresh matrix squares the error. An older one shrinks it as the last step did, or a little less.
+        rate = 2 * gain if fresh else 4 * gain / self.gain if 0 < self.gain < math.inf else 1.0
+        self.gain = gain
+        return "observed" if rate > 2e-3 or gain * rate < self.final else None
+
+
+def least_squares(objective: Objective, start: Array, information: Array | None) -> Optimum:
+    """One step is exact. It is repeated while most of the deviance would have to cancel."""
+    point = objective.at(start, "observed" if information is None else None)
+    information = point.information if information is None else information
+    assert information is not None
+    curvature = Curvature(information)
+    for steps in range(1, 5):
+        step = curvature.solve(point.gradient)
+        decrement = float(step.dot(point.gradient))
+        if decrement <= 0.5 * point.deviance or steps == 4:
+            break
+        point = objective.at(point.coefficients + step, None)
+    return Optimum(point.coefficients + step, max(point.deviance - decrement, 0.0), curvature, True, steps)

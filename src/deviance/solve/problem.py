@@ -1,0 +1,113 @@
+"""A likelihood as Newton's method sees it: coefficients to deviance, gradient and information."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from deviance.data.columns import Array
+from deviance.data.source import Source
+from deviance.design.block import Block, Places, Sums
+from deviance.solve.family import Family, Information, Outcome
+
+
+@dataclass(slots=True)
+class Batch:
+    """A run of rows. Its block is built when needed, so that a large design is never held whole."""
+
+    outcome: Outcome
+    block: Callable[[], Block]
+
+
+@dataclass(slots=True)
+class Point:
+    coefficients: Array  # flat: one class after another
+    deviance: float
+    gradient: Array  # of the log-likelihood
+    information: Array | None
+
+
+@dataclass(frozen=True)
+class Problem:
+    family: Family
+    batches: Source[Batch]
+    places: Places
+    size: int  # rows
+    weight: float  # their total
+    mean: Array  # of the response
+    intercept: bool  # if so, it is the first column
+    free: Array | None = None  # the coefficients that may move, if not all
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        return (*self.family.leading, self.places.width)
+
+    @cached_property
+    def unit(self) -> float:
+        """A typical row's deviance."""
+        return self.family.unit(self.mean) * self.weight / self.size
+
+    @property
+    def outcomes(self) -> Source[Outcome]:
+        return self.batches.view(lambda batch: batch.outcome)
+
+    def with_outcomes(self, change: Callable[[Batch], Outcome]) -> "Problem":
+        return replace(self, batches=self.batches.map(lambda batch: Batch(change(batch), batch.block)))
+
+    def predictor(self, block: Block, outcome: Outcome, coefficients: Array) -> Array:
+        eta = block.times(coefficients.reshape(self.shape))
+        if outcome.offset is not None:
+            eta += outcome.offset
+        if outcome.closed is not None and not self.family.leading:
+            eta[outcome.closed.any(axis=0)] = -1.0  # any valid value: these rows have no weight
+        return eta
+
+    def at(self, coefficients: Array, information: Information) -> Point:
+        """One pass over the rows. The deviance is infinite where the coefficients are not valid."""
+        family = self.family
+
+        def part(batch: Batch) -> tuple[float, Array, Sums | None]:
+            block = batch.block()
+            eta = self.predictor(block, batch.outcome, coefficients)
+            deviance, score, weights = family.derivatives(batch.outcome, eta, information)
+            if family.bounds != Family.bounds and not self.room(eta).min() > 0:
+                deviance = math.inf
+            return deviance, block.transposed_times(score), block.cross(weights) if information else None
+
+        deviance, gradient, sums = self.batches.reduce(part)
+        matrix = None if sums is None else family.information(self.places.assemble(sums))
+        return Point(coefficients, deviance if deviance == deviance else math.inf, gradient.ravel(), matrix)
+
+    def room(self, eta: Array) -> Array:
+        """How far each linear predictor is inside its bounds."""
+        return np.minimum(eta - self.family.bounds[0], self.family.bounds[1] - eta)
+
+    def shift(self, coefficients: Array, step: Array) -> float:
+        """The most that the step moves any row's linear predictor, against the scale that matters there."""
+
+        def part(batch: Batch) -> float:
+            block = batch.block()
+            moves = np.abs(block.times(step.reshape(self.shape)))
+            plain = not self.family.link.has_units and self.family.bounds == Family.bounds
+            if plain and (most := float(moves.max())) < 1e-7:
+                return most
+            eta = self.predictor(block, batch.outcome, coefficients)
+            scale = np.abs(eta) if self.family.link.has_units else 1 + np.abs(eta) / 30
+            return float((moves / (scale if plain else np.minimum(scale, self.room(eta)))).max())
+
+        return self.batches.reduce(part, max)
+
+    def gram(self, weights: Callable[[Block, Outcome], Array | None] = lambda _, outcome: outcome.weights) -> Array:
+        def part(batch: Batch) -> Sums:
+            block = batch.block()
+            return block.cross(weights(block, batch.outcome))
+
+        return self.places.assemble(self.batches.reduce(part))
+
+    def fitted(self, coefficients: Array) -> Source[tuple[Outcome, Array]]:
+        """Each batch's outcome and linear predictor."""
+        return self.batches.view(
+            lambda batch: (batch.outcome, self.predictor(batch.block(), batch.outcome, coefficients))
+        )

@@ -1,0 +1,101 @@
+"""Separation: which probabilities go to 0, which coefficients diverge, and the fit that is left."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import scipy.linalg
+
+from deviance.data.columns import Array
+from deviance.design.block import Block
+from deviance.solve.cone import FLAT, Cone, margins
+from deviance.solve.family import Outcome
+from deviance.solve.multinomial import Multinomial
+from deviance.solve.problem import Batch, Problem
+
+_SUSPECT_MARGIN = 1.5
+
+
+class Geometry:
+    """Lengths as root mean squares of the linear predictors, which no unit or reference class changes."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.classes = 1 + (problem.family.leading or (1,))[0]
+        self.pairs = Multinomial(self.classes)
+
+    @cached_property
+    def metric(self) -> Array:
+        between = np.eye(self.classes - 1) - 1 / self.classes
+        return np.kron(between, self.problem.gram(lambda *_: None) / self.problem.size)
+
+    def orthonormal(self, directions: Array) -> Array:
+        root = np.linalg.cholesky(directions.T @ self.metric @ directions)
+        return scipy.linalg.solve_triangular(root, directions.T, lower=True).T
+
+    def suspects(self, stalled: Array | None) -> Array:
+        """The directions that move none of the probabilities that are known to stay positive.
+
+        Those are the classes that occurred and, at the point where a fit stalled, all that are not yet small.
+        """
+        problem = self.problem
+
+        def steady_pairs(block: Block, outcome: Outcome) -> Array:
+            steady = observed = problem.family.observed(outcome)
+            if stalled is not None:
+                steady = observed | (margins(problem, block, observed, stalled) < _SUSPECT_MARGIN)
+            products = self.pairs.pair_products(steady, steady).astype(np.float64)
+            return products if problem.family.leading else products[0]
+
+        gram = problem.family.information(problem.gram(steady_pairs)) / problem.size
+        scale = self.metric.diagonal() ** -0.5
+        outer = np.outer(scale, scale)
+        sizes, directions = scipy.linalg.eigh(gram * outer, self.metric * outer)
+        return scale[:, None] * directions[:, sizes < 1e-8]
+
+
+@dataclass(frozen=True)
+class Separation:
+    geometry: Geometry
+    cone: Cone
+    direction: Array
+
+    @cached_property
+    def tolerance(self) -> float:
+        """Margins along the direction are 1 or more, or else 0 to within this."""
+        length = float(np.sqrt(self.direction @ self.geometry.metric @ self.direction))
+        return min(10 * FLAT * max(length, 100), 0.25)
+
+    def limit(self) -> Problem:
+        """The problem with the separated probabilities at 0, and coefficients pinned so that it has one optimum."""
+        problem, span = self.geometry.problem, self.cone.subspace
+
+        def closed(batch: Batch) -> Outcome:
+            observed = problem.family.observed(batch.outcome)
+            mask = margins(problem, batch.block(), observed, self.direction) > self.tolerance
+            if problem.family.leading:
+                return replace(batch.outcome, closed=mask)
+            return replace(batch.outcome, closed=mask, weights=batch.outcome.weighted(1.0 - mask.any(axis=0)))
+
+        scaled = span.T * np.sqrt(self.geometry.metric.diagonal())
+        order = scipy.linalg.qr(scaled, mode="r", pivoting=True)[1]
+        return replace(problem.with_outcomes(closed), free=np.sort(order[span.shape[1] :]))
+
+    def finite_part(self, coefficients: Array) -> Array:
+        span = self.cone.subspace
+        return coefficients - span @ (span.T @ (self.geometry.metric @ coefficients))
+
+    def limits(self, functions: Array) -> Array:
+        """For each linear function of the coefficients, a row: 0 if it stays finite, else inf, -inf or NaN."""
+        root = np.linalg.cholesky(self.geometry.metric)
+        lengths = np.linalg.norm(scipy.linalg.solve_triangular(root, functions.T, lower=True), axis=0)
+        moving = np.linalg.norm(functions @ self.cone.subspace, axis=1) > FLAT * lengths
+        limits = np.zeros(len(functions))
+        limits[moving] = self.cone.signs(functions[moving], self.direction) * np.inf
+        return limits
+
+
+def separation_within(geometry: Geometry, subspace: Array) -> Separation | None:
+    cone = Cone(geometry.problem, subspace)
+    direction = cone.widest_direction()
+    return None if direction is None else Separation(geometry, cone, direction)

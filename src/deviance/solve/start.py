@@ -1,0 +1,79 @@
+"""Valid starting values, so that the user never has to give any."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from deviance.data.columns import Array
+from deviance.runtime.errors import DevianceError
+from deviance.solve.families import Binomial, family_named
+from deviance.solve.family import Derivatives, Family, Information, Outcome
+from deviance.solve.newton import least_squares, newton
+from deviance.solve.problem import Batch, Point, Problem
+
+
+def starting_point(problem: Problem) -> Point:
+    family, constant = problem.family, _constant(problem)
+    has_offset = problem.batches.first().outcome.offset is not None
+    if family.leading or (isinstance(family, Binomial) and problem.intercept and not has_offset):
+        return problem.at(constant, "observed")
+    candidates = [problem.at(each, "observed") for each in (constant, _near_the_data(problem))]
+    best = min(candidates, key=lambda point: point.deviance)
+    for margin in (0.1, 1e-3, 1e-6):
+        if best.deviance == math.inf and family.bounds != Family.bounds:
+            best = problem.at(_inside_bounds(problem, best.coefficients, margin), "observed")
+    if best.deviance == math.inf:
+        raise DevianceError(
+            f"No coefficients give every row a valid mean under the {family.name} family with the "
+            f"{family.link.name} link. Add an intercept, check any offset, or choose another link."
+        )
+    return best
+
+
+def _typical_predictor(problem: Problem) -> Array:
+    eta = problem.family.constant_predictor(problem.mean)
+    return np.where(np.isfinite(eta) & (problem.room(eta) > 0), eta, 0.5 if problem.family.link.has_units else -0.5)
+
+
+def _constant(problem: Problem) -> Array:
+    coefficients = np.zeros(problem.shape)
+    if problem.intercept:
+        coefficients[..., 0] = _typical_predictor(problem)
+    return coefficients.ravel()
+
+
+def _near_the_data(problem: Problem) -> Array:
+    """Least squares on the link of the response, weighted as the first step of R's `glm` would be."""
+    family, typical = problem.family, _typical_predictor(problem)
+
+    def linearised(batch: Batch) -> Outcome:
+        outcome = batch.outcome
+        eta = family.link.forward(family.moderated(outcome.values, problem.mean, 0.5 if family.can_separate else 0.1))
+        eta = np.where(np.isfinite(eta), eta, typical)
+        weights = family.link.slope(eta) ** 2 / family.variance(family.mean(eta))
+        return Outcome(eta, outcome.weighted(weights), outcome.offset)
+
+    linear = replace(problem.with_outcomes(linearised), family=family_named("gaussian"))
+    return least_squares(linear, np.zeros(problem.shape), None).coefficients
+
+
+class _Outside(Family):
+    """The squared distance of the linear predictor from an interval."""
+
+    def __init__(self, low: float, high: float) -> None:
+        super().__init__("outside", family_named("poisson").link)
+        self.interval = low, high
+
+    def derivatives(self, outcome: Outcome, eta: Array, information: Information) -> Derivatives:
+        gaps = np.clip(eta, *self.interval) - eta
+        return float(gaps.dot(gaps)), gaps, (gaps != 0) + 1e-9
+
+    def unit(self, mean: Array) -> float:
+        return 1e-12
+
+
+def _inside_bounds(problem: Problem, start: Array, margin: float) -> Array:
+    low, high = problem.family.bounds
+    margin *= float(problem.room(_typical_predictor(problem)))
+    return newton(replace(problem, family=_Outside(low + margin, high - margin)), start).coefficients
