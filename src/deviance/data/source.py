@@ -47,6 +47,10 @@ class Source(Generic[T]):
         """All the parts at once, for work that needs them in memory."""
         return list(self._apply(lambda part: part))
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._held
+
     def first(self) -> T:
         return self._held[0] if self._build is None else self._build(self._held[0])
 

@@ -19,6 +19,7 @@ from deviance.data.source import Source
 from deviance.runtime.errors import DevianceError, listing, suggestion
 from deviance.runtime.threads import ordered_map
 
+GIVEN_WEIGHTS = "(weights)"  # the column that holds weights passed as an array
 _WORTH_THREADS = 50_000  # rows
 
 
@@ -66,6 +67,30 @@ class Table:
             return [_part(chunk, start, min(start + size, chunk.size)) for start in range(0, chunk.size, size)]
 
         return Table(self.names, self.chunks.split(cut), self.size, self.row_labels)
+
+
+def with_weights(table: Table, weights: Any) -> Table:
+    """The table with an array of weights as one more column, so that they travel with their rows."""
+    if isinstance(weights, pd.Series) and table.row_labels is not None and not weights.index.equals(table.index):
+        if not (weights.index.is_unique and table.index.isin(weights.index).all()):
+            raise DevianceError(
+                "The weights are a Series whose index does not match the table's. "
+                "Make them a column, or pass weights.to_numpy() to go by position."
+            )
+        weights = weights.loc[table.index]
+    values = _copied(weights, "weights")
+    if len(values) != table.size:
+        raise DevianceError(
+            f"There are {len(values):,} weights for {table.size:,} rows. Give a column name, or a weight for each row."
+        )
+    column = to_column(values, "weights")
+
+    def extended(chunk: Chunk) -> Chunk:
+        mine = taken(column, slice(chunk.start, chunk.start + chunk.size))
+        return Chunk(chunk.size, chunk.start, lambda name: mine if name == GIVEN_WEIGHTS else chunk[name])
+
+    names = {**table.names, GIVEN_WEIGHTS: len(table.names)}
+    return Table(names, table.chunks.map(extended), table.size, table.row_labels)
 
 
 def _part(chunk: Chunk, start: int, stop: int) -> Chunk:

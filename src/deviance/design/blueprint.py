@@ -19,8 +19,6 @@ from deviance.design.text import not_numbers
 from deviance.formula.terms import Terms
 from deviance.runtime.errors import DevianceError, listing
 
-Weights = str | Array | None
-
 _TRUTH = {"true": 1.0, "false": 0.0, "t": 1.0, "f": 0.0, "1": 1.0, "0": 0.0}
 
 
@@ -46,7 +44,7 @@ class Blueprint:
         """What a table needs in order to be scored."""
         return [name for name in self.terms.predictor_names if name in self.kinds]
 
-    def rows(self, table: Table, unseen: str = "error", observed: bool = False, weights: Weights = None) -> Source[Rows]:
+    def rows(self, table: Table, unseen: str = "error", observed: bool = False, weights: str | None = None) -> Source[Rows]:
         """The rows that can be scored. With `observed`, those that have a response too."""
         for name in self.kinds if observed else self.columns:
             table.require(name)
@@ -78,7 +76,7 @@ def evaluate(
     states: dict[str, Any],
     unseen: str = "error",
     observed: bool = True,
-    weights: Weights = None,
+    weights: str | None = None,
 ) -> Rows:
     scope = Scope(column, names, states, unseen)
     rows = Rows(range(chunk.start, chunk.start + chunk.size), [scope.variable(node) for node in terms.variables])
@@ -88,14 +86,12 @@ def evaluate(
         rows.offset = offset.values if rows.offset is None else rows.offset + offset.values
     if observed and terms.response is not None:
         rows.response = scope.variable(terms.response)
-    if isinstance(weights, str):
-        rows.weights = as_weights(chunk[weights], weights)
-    elif weights is not None:
-        rows.weights = weights[chunk.start : chunk.start + chunk.size]
+    if weights is not None:
+        rows.weights = _as_weights(chunk[weights], weights)
     return rows
 
 
-def as_weights(column: Column, name: str) -> Array:
+def _as_weights(column: Column, name: str) -> Array:
     if isinstance(column, Factor):
         raise not_numbers(column, name)
     if column.kind not in ("number", "logical"):

@@ -9,8 +9,8 @@ import numpy as np
 
 from deviance.data.columns import Column, Factor, Levels, Numbers
 from deviance.data.source import Source
-from deviance.data.table import Chunk, Table
-from deviance.design.blueprint import Blueprint, Weights, evaluate
+from deviance.data.table import GIVEN_WEIGHTS, Chunk, Table
+from deviance.design.blueprint import Blueprint, evaluate
 from deviance.design.census import Census, complete_rows
 from deviance.design.expressions import columns_in, learn_states
 from deviance.design.factors import Tally, with_first
@@ -42,7 +42,7 @@ class Frame:
 def learn(
     formula: Formula,
     table: Table,
-    weights: Weights = None,
+    weights: str | None = None,
     baseline: Mapping[str, Any] | None = None,
     contrasts: str = "polynomial",
 ) -> Frame:
@@ -75,7 +75,7 @@ def learn(
     return Frame(blueprint, rows.map(blueprint.coded), census.used, table, notes, frozenset(coarse))
 
 
-def _expanded(formula: Formula, table: Table, weights: Weights) -> tuple[Terms, list[str]]:
+def _expanded(formula: Formula, table: Table, weights: str | None) -> tuple[Terms, list[str]]:
     if not has_dot(formula):
         return (terms := expand(formula)), list(terms.notes)
     response = nodes.names_in(formula.response) if formula.response else []
@@ -83,9 +83,9 @@ def _expanded(formula: Formula, table: Table, weights: Weights) -> tuple[Terms, 
     removed = {node.text for node in expand(formula).removed}
     others = [name for name in table.names if name not in response]
     notes = []
-    if isinstance(weights, str) and weights in others:
+    if weights in others:
         others.remove(weights)
-        notes.append(f"`.` leaves out the weights column {weights}.")
+        notes += [f"`.` leaves out the weights column {weights}."] if weights != GIVEN_WEIGHTS else []
     unnamed = [name for name in others if name not in named or nodes.quoted(name) not in removed]
     flags = table.chunks.first().each(lambda name: _is_identifier(table, name), unnamed)
     identifiers = [name for name, flag in zip(unnamed, flags, strict=True) if flag]
@@ -108,24 +108,24 @@ def _calls(terms: Terms) -> list[Node]:
     return [node for node in used if not isinstance(node, Name)]
 
 
-def _required_columns(terms: Terms, table: Table, weights: Weights) -> tuple[list[str], set[str]]:
+def _required_columns(terms: Terms, table: Table, weights: str | None) -> tuple[list[str], set[str]]:
     """Every column that is used, and those used inside a call."""
     if terms.response == nodes.DOT:
         raise DevianceError("The response cannot be `.`. Name a column before the ~.")
     in_calls = [name for node in _calls(terms) for name in columns_in(node, table.names)]
     bare = [node.name for node in (terms.response, *terms.variables) if isinstance(node, Name)]
     removed = [name for node in terms.removed for name in columns_in(node, table.names)]
-    for name in (*bare, *in_calls, *removed, *([weights] if isinstance(weights, str) else [])):
+    for name in (*bare, *in_calls, *removed, *([weights] if weights is not None else [])):
         table.require(name)
     return list(dict.fromkeys(bare + in_calls)), set(in_calls)
 
 
-def _sources(terms: Terms, weights: Weights) -> list[Node]:
+def _sources(terms: Terms, weights: str | None) -> list[Node]:
     sources = [*terms.variables, *([terms.response] if terms.response else [])]
     if terms.offsets:
         sources.append(nodes.total(terms.offsets, "+" * len(terms.offsets)))
     if weights is not None:
-        sources.append(nodes.name(weights if isinstance(weights, str) else "weights"))
+        sources.append(Name("the weights", 1, weights) if weights == GIVEN_WEIGHTS else nodes.name(weights))
     return sources
 
 
@@ -180,8 +180,6 @@ def _with_choices(
     codings: list[Any], terms: Terms, baseline: Mapping[str, Any], contrasts: str, notes: list[str]
 ) -> list[Any]:
     """The user's baselines and contrasts."""
-    if not isinstance(baseline, Mapping):
-        raise DevianceError('baseline must map each factor to a level, as in baseline={"stage": "II"}.')
     factors = {node.text: at for at, node in enumerate(terms.variables) if isinstance(codings[at], Levels)}
     for name, level in baseline.items():
         texts = [text for text in (name, nodes.quoted(name), f"factor({nodes.quoted(name)})") if text in factors]

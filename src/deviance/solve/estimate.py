@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -49,21 +48,17 @@ class Estimates:
     on_boundary: bool = False
     divergence: Divergence | None = None
 
-    @cached_property
-    def original_covariance(self) -> Array:
-        return _each_original(self, _each_original(self, self.covariance).T)
-
-
-def _each_original(estimates: Estimates, rows: Array) -> Array:
-    original = estimates.basis.original(rows.reshape(len(rows), *estimates.coefficients.shape))
-    return original.reshape(len(rows), math.prod(original.shape[1:]))
+    def original(self, rows: Array) -> Array:
+        """Each row, a flat vector like the coefficients, in terms of the user's own columns."""
+        original = self.basis.original(rows.reshape(len(rows), *self.coefficients.shape))
+        return original.reshape(len(rows), math.prod(original.shape[1:]))
 
 
 def estimate(parts: Source[Part], layout: Layout, family: Family, precision: Array | float) -> Estimates:
     """`precision` is the relative rounding in each column of the design."""
     size, weight, total = parts.reduce(lambda part: (len(part[0]), part[1].weight, family.totals(part[1])))
     builder = builder_for(layout, size)
-    batches, centres = _batches(parts, builder, size)
+    batches, centres = _batches(parts, builder, family, size)
     design = Problem(family, batches, builder.places, size, weight, np.asarray(total / weight), layout.intercept)
     basis, gram, pilot = _basis_and_pilot(design, parts, builder, centres, precision)
     for attempt in range(3):
@@ -78,10 +73,12 @@ def estimate(parts: Source[Part], layout: Layout, family: Family, precision: Arr
     return _estimates(design, basis, found)
 
 
-def _batches(parts: Source[Part], builder: Builder, size: int, centres: Array | None = None) -> tuple[Source[Batch], Array]:
+def _batches(parts: Source[Part], builder: Builder, family: Family, size: int, centres: Array | None = None) -> tuple[Source[Batch], Array]:
     keep = size * len(builder.places.dense) <= _KEPT_NUMBERS or centres is not None
     rows, outcome = parts.first()
-    if centres is None and len(rows) == size <= builder.block_rows:
+    # Several classes need a row of weights for each pair of them.
+    block_rows = min(builder.block_rows, max(_KEPT_NUMBERS // math.prod(family.leading) ** 2, 256))
+    if centres is None and len(rows) == size <= block_rows:
         block = builder.build(rows)
         centres = _centres(builder, block.dense[:, :: max(size // 31, 1)])
         block.dense -= centres[builder.places.dense][:, None]
@@ -95,7 +92,7 @@ def _batches(parts: Source[Part], builder: Builder, size: int, centres: Array | 
         block = builder.build(part[0], centres)
         return Batch(part[1], lambda: block)
 
-    return _in_runs(parts, builder.block_rows).map(batch), centres
+    return _in_runs(parts, block_rows).map(batch), centres
 
 
 def _in_runs(parts: Source[Part], size: int) -> Source[Part]:
@@ -121,7 +118,7 @@ def _basis_and_pilot(
         return *learn_basis(design, centres, precision, _FINE_AMPLIFICATION if fine else _AMPLIFICATION), None
     drawn = sample(_in_runs(parts, max(4_000 * design.size // wanted, 65_536)), family, wanted)
     size = drawn.reduce(lambda part: len(part[0]))
-    small = replace(design, batches=_batches(drawn, builder, size, centres)[0], size=size)
+    small = replace(design, batches=_batches(drawn, builder, family, size, centres)[0], size=size)
     basis, small_gram = learn_basis(small, centres, precision, _AMPLIFICATION)
     if not len(basis.aliases):
         return basis, None, _solved(basis.applied(small), small_gram, None, tolerance=1e-2)

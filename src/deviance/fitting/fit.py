@@ -1,0 +1,154 @@
+"""A recipe says how to fit; a fit is a recipe with what it learned."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from deviance.data.columns import Array, label
+from deviance.data.table import Table
+from deviance.design.blueprint import Blueprint
+from deviance.fitting.response import Response
+from deviance.runtime.errors import DevianceError
+from deviance.solve.estimate import Estimates
+from deviance.solve.families import family_named
+from deviance.solve.family import Family
+from deviance.solve.multinomial import Multinomial
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Plain data, with `.` unexpanded, so that it can be repeated on any rows."""
+
+    fitter: str  # "lm", "glm" or "multinom"
+    formula: str
+    family: str | None = None  # None lets the response decide
+    link: str | None = None
+    weights: str | None = None
+    baseline: dict[str, Any] = field(default_factory=dict)
+    contrasts: str = "polynomial"
+    positive: Any = None
+    reference: Any = None
+
+    def fit(self, table: Table) -> "Fit":
+        from deviance.fitting.likelihood import fit_likelihood
+
+        return fit_likelihood(self, table)
+
+
+def family_of(name: str, link: str | None, response: Response) -> Family:
+    return Multinomial(len(response.classes)) if name == "multinomial" else family_named(name, link)
+
+
+@lru_cache(maxsize=64)
+def _index(names: tuple[str, ...]) -> pd.Index:
+    return pd.Index(names, dtype="str")
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    recipe: Recipe
+    blueprint: Blueprint
+    response: Response
+    family_name: str
+    link_name: str
+    estimates: Estimates
+    notes: tuple[str, ...]
+    threshold: float = 0.5
+    table: Table | None = None  # a snapshot of the training table, which is never saved
+    residual_quartiles: tuple[float, ...] = ()  # kept for the summary when the table is not
+
+    @cached_property
+    def family(self) -> Family:
+        return family_of(self.family_name, self.link_name, self.response)
+
+    @property
+    def response_name(self) -> str:
+        assert self.blueprint.terms.response is not None
+        return self.blueprint.terms.response.text
+
+    @property
+    def training_table(self) -> Table:
+        if self.table is None:
+            raise DevianceError("This needs the training rows, and the model does not hold them. Refit it on them.")
+        return self.table
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        columns = self.blueprint.layout.names
+        if not self.family.leading:
+            return columns
+        return tuple(f"{label(group)}:{column}" for group in self.response.modelled for column in columns)
+
+    @property
+    def index(self) -> pd.Index:
+        return _index(self.names).view()
+
+    @property
+    def rank(self) -> int:
+        return self.estimates.coefficients.size
+
+    @property
+    def df_residual(self) -> int:
+        return self.estimates.n * math.prod(self.family.leading) - self.rank
+
+    @property
+    def df_null(self) -> int:
+        return (self.estimates.n - self.blueprint.terms.intercept) * math.prod(self.family.leading)
+
+    @property
+    def dispersion(self) -> float:
+        if not self.family.estimates_dispersion:
+            return 1.0
+        return self.estimates.pearson / self.df_residual if self.df_residual > 0 else math.nan
+
+    @cached_property
+    def aliased(self) -> Array:
+        """For each of `names`."""
+        mask = np.ones((*self.family.leading, self.blueprint.layout.width), bool)
+        mask[..., self.estimates.basis.kept] = False
+        return mask.ravel()
+
+    @cached_property
+    def separated(self) -> Array:
+        """For each of `names`."""
+        divergence = self.estimates.divergence
+        return np.zeros(len(self.names), bool) if divergence is None else divergence.limits.ravel() != 0
+
+    @cached_property
+    def coefficients(self) -> Array:
+        """NaN where aliased; infinite, or NaN if the sign is open, where separated."""
+        estimates = self.estimates
+        values = estimates.basis.original(estimates.coefficients).ravel()
+        if estimates.divergence is not None:
+            values = np.where(self.separated, estimates.divergence.limits.ravel(), values)
+        return values if estimates.basis.is_plain else np.where(self.aliased, np.nan, values)
+
+    @cached_property
+    def covariance(self) -> Array:
+        """NaN wherever the usual theory does not hold."""
+        estimates = self.estimates
+        matrix = estimates.original(estimates.original(estimates.covariance).T) * self.dispersion
+        if estimates.on_boundary or not estimates.converged:
+            matrix[:] = np.nan
+        if estimates.divergence is not None or not estimates.basis.is_plain:
+            unknown = self.aliased | self.separated
+            matrix[unknown] = matrix[:, unknown] = np.nan
+        return matrix
+
+    def criterion(self, name: str) -> float:
+        """ "loglik", "aic" or "bic"."""
+        if self.family.is_quasi:
+            raise DevianceError(
+                f"The {self.family_name} family has no likelihood, so no {name if name == 'loglik' else name.upper()}. "
+                "Compare quasi models by F tests of their deviances."
+            )
+        if name == "loglik":
+            return self.estimates.loglik
+        # nnet counts a multinomial row by its weight, while R's lm and glm count rows.
+        cases = self.estimates.weight if self.family.leading else self.estimates.n
+        cost = 2 if name == "aic" else math.log(cases)
+        return cost * (self.rank + self.family.has_dispersion) - 2 * self.estimates.loglik

@@ -1,0 +1,67 @@
+"""Recipes from a user's arguments, and from an earlier fit."""
+
+import numbers
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from deviance.data.columns import label
+from deviance.data.table import GIVEN_WEIGHTS, as_table, with_weights
+from deviance.fitting.fit import Fit, Recipe
+from deviance.formula import nodes
+from deviance.formula.parse import parse
+from deviance.formula.terms import updated
+from deviance.runtime.errors import DevianceError
+
+
+def recipe_from(fitter: str, formula: str, family: Any, baseline: Any, **options: Any) -> Recipe:
+    """The arguments as plain data that later edits by the user cannot reach."""
+    parse(formula)
+    if not isinstance(baseline, Mapping | None):
+        raise DevianceError('baseline must map each factor to a level, as in baseline={"stage": "II"}.')
+    levels = {unicodedata.normalize("NFC", str(name)): label(level) for name, level in (baseline or {}).items()}
+    for option in ("positive", "reference"):
+        if options.get(option) is not None:
+            options[option] = label(options[option])
+    return Recipe(fitter, formula, family.lower() if isinstance(family, str) else family, baseline=levels, **options)
+
+
+def fit_to(recipe: Recipe, data: Any, weights: Any) -> Fit:
+    """`weights` is a column name or an array; None keeps the recipe's."""
+    table = as_table(data)
+    if isinstance(weights, str):
+        recipe = replace(recipe, weights=unicodedata.normalize("NFC", weights))
+    elif weights is not None:
+        recipe, table = replace(recipe, weights=GIVEN_WEIGHTS), with_weights(table, weights)
+    elif recipe.weights == GIVEN_WEIGHTS and GIVEN_WEIGHTS not in table.names:
+        raise DevianceError("The model's weights were an array, so other rows need their own: pass weights=.")
+    return recipe.fit(table)
+
+
+def refit(fit: Fit, data: Any, weights: Any) -> Fit:
+    """Other rows keep the family and the event, whatever they would imply alone."""
+    recipe = replace(fit.recipe, family=fit.family_name)
+    if fit.response.kind == "classes" and fit.family.leading:
+        recipe = replace(recipe, reference=label(fit.response.classes[fit.response.reference]))
+    elif fit.response.kind == "classes":
+        recipe = replace(recipe, positive=label(fit.response.modelled[0]))
+    return replace(fit_to(recipe, data, weights), threshold=fit.threshold)
+
+
+def update(fit: Fit, change: str) -> Fit:
+    terms = updated(fit.blueprint.terms, change)
+    used = {text for node in terms.variables for text in (node.text, *nodes.names_in(node))}
+    baseline = {name: level for name, level in fit.recipe.baseline.items() if name in used}
+    recipe = replace(fit.recipe, formula=terms.text, baseline=baseline)
+    if terms.response == fit.blueprint.terms.response:
+        return replace(recipe.fit(fit.training_table), threshold=fit.threshold)
+    return replace(recipe, positive=None, reference=None).fit(fit.training_table)
+
+
+def with_threshold(fit: Fit, threshold: float) -> Fit:
+    if len(fit.response.classes) != 2:
+        raise DevianceError(f"A threshold needs a response with two classes, and {fit.response_name} is not one.")
+    if not isinstance(threshold, numbers.Real) or not 0 <= threshold <= 1:
+        raise DevianceError(f"The threshold must be a probability from 0 to 1, not {threshold!r}.")
+    return replace(fit, threshold=float(threshold))

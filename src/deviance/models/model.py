@@ -1,0 +1,82 @@
+"""What every model offers."""
+
+from typing import Any, Self
+
+import pandas as pd
+
+from deviance.data.table import as_table
+from deviance.fitting import predict, recipes
+from deviance.fitting.fit import Fit
+from deviance.report.summary import Summary, summarise
+
+
+class Model:
+    """A fitted model. It remembers how it was made, and never changes."""
+
+    def __init__(self, fit: Fit) -> None:
+        self._fit = fit
+
+    @property
+    def formula(self) -> str:
+        """As it was written."""
+        return self._fit.recipe.formula
+
+    @property
+    def terms(self) -> list[str]:
+        """The labels of the terms, in R's order, with `.` expanded."""
+        return list(self._fit.blueprint.terms.labels)
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that `predict` needs."""
+        return list(self._fit.blueprint.columns)
+
+    @property
+    def n(self) -> int:
+        """The number of rows used: those with no gaps and some weight."""
+        return self._fit.estimates.n
+
+    @property
+    def notes(self) -> list[str]:
+        """What to watch out for, the gravest first."""
+        return list(self._fit.notes)
+
+    @property
+    def classes(self) -> list[Any]:
+        """The classes of the response, or none if it is a number."""
+        return list(self._fit.response.classes)
+
+    @property
+    def event(self) -> Any:
+        """The class whose probability a two-class model gives; otherwise None."""
+        return self._fit.response.modelled[0] if len(self._fit.response.classes) == 2 else None
+
+    def summary(self) -> Summary:
+        """R's summary, then the notes. Printing the model shows the same."""
+        return summarise(self._fit)
+
+    def predict(self, data: Any, type: str = "response", *, unseen: str = "error") -> pd.Series | pd.DataFrame:
+        """A prediction for every row, missing where a column has a gap.
+
+        `type` is "response", "link" or "class". A level not seen in training is an error, unless
+        `unseen="missing"`. With more than two classes, there is a column for each.
+        """
+        return predict.predict(self._fit, as_table(data), type, unseen)
+
+    def refit(self, data: Any, *, weights: Any = None) -> Self:
+        """The same recipe on other rows. `weights` is needed only if the first were an array."""
+        return type(self)(recipes.refit(self._fit, data, weights))
+
+    def update(self, change: str) -> Self:
+        """A model of the same table with a changed formula, as in `update("~ . - x3")`."""
+        return type(self)(recipes.update(self._fit, change))
+
+    def with_threshold(self, threshold: float) -> Self:
+        """The same model, predicting the event when its probability is at least this."""
+        return type(self)(recipes.with_threshold(self._fit, threshold))
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
