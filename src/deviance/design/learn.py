@@ -141,9 +141,9 @@ def _codings(terms: Terms, rows: Source[Rows], table: Table, census: Census) -> 
         if isinstance(column, Factor):
             levels = learn_levels(node, rows, lambda part, at=position: part.variables[at], table)  # type: ignore[misc]
             if len(levels.values) < 2:
-                why = f" once rows with gaps in {census.causes} are dropped" if census.gaps else ""
+                why = f" once rows with gaps in {census.causes} are dropped," if census.gaps else ""
                 raise DevianceError(
-                    f"{node.text} has only one level, {levels.labels[0]!r}{why}, so it has no effect to estimate. "
+                    f"{node.text} has only one level, {levels.labels[0]!r},{why} so it has no effect to estimate. "
                     "Leave it out of the formula."
                 )
             codings.append(levels)

@@ -26,14 +26,34 @@ class Summary(Document):
     notes: list[str]
     _fit: Fit
 
+    def to_dict(self) -> dict[str, Any]:
+        """All of it as plain Python values."""
+        fit, classes = self._fit, self._fit.response.classes
+        return {
+            "model": fit.recipe.fitter,
+            "formula": fit.recipe.formula,
+            "family": fit.family_name,
+            "link": fit.link_name,
+            "classes": list(classes),
+            "event": fit.response.modelled[0] if len(classes) == 2 else None,
+            **self.statistics,
+            **self.table.rename(columns={"estimate": "coef"}).to_dict(),
+            "aliased": list(self.table.index[fit.aliased]),
+            "separated": list(self.table.index[fit.separated]),
+            "notes": self.notes,
+        }
+
     def _sections(self) -> list[Section]:
         fit = self._fit
         sections: list[Section] = [Lines(list(_heading(fit)))]
         if fit.recipe.fitter == "lm" and fit.df_residual > 0:
             sections.append(_residuals(fit))
         sections.append(_coefficients(fit, self.table) if len(self.table) else Lines(["No coefficients"]))
-        closing = _linear_lines if fit.recipe.fitter == "lm" else _deviance_lines
-        sections.append(Lines(list(closing(fit, self.statistics))))
+        # A model that the response chose to be linear gets both, since its user may expect either.
+        if fit.recipe.fitter != "lm":
+            sections.append(Lines(list(_deviance_lines(fit, self.statistics))))
+        if fit.recipe.fitter == "lm" or (fit.recipe.family is None and fit.family.is_least_squares):
+            sections.append(Lines(list(_linear_lines(fit, self.statistics))))
         return sections + ([Bullets("Notes:", self.notes)] if self.notes else [])
 
 

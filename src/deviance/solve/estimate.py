@@ -70,7 +70,26 @@ def estimate(parts: Source[Part], layout: Layout, family: Family, precision: Arr
         if better is basis:
             break
         basis, gram, pilot = better, None, None
+    if _is_small_least_squares(design) and (len(basis.combined) or found.optimum.steps > 2):
+        found = _polished(design, basis, found)
     return _estimates(design, basis, found)
+
+
+def _is_small_least_squares(design: Problem) -> bool:
+    return design.family.is_least_squares and design.places.in_order and design.size * design.places.width**2 < 1e7
+
+
+def _polished(design: Problem, basis: Basis, found: Supremum) -> Supremum:
+    """One more step, on residuals in extended precision, for fits in which much has cancelled."""
+    coefficients = basis.centred(found.coefficients).astype(np.longdouble)
+
+    def residuals(batch: Batch) -> Outcome:
+        left = batch.outcome.values - design.predictor(batch.block(), batch.outcome, coefficients)
+        return Outcome(left.astype(np.float64), batch.outcome.weights)
+
+    rest = basis.applied(design.with_outcomes(residuals))
+    step = least_squares(rest, np.zeros(rest.shape), found.optimum.curvature.information)
+    return Supremum(found.problem, replace(step, coefficients=found.coefficients + step.coefficients))
 
 
 def _batches(parts: Source[Part], builder: Builder, family: Family, size: int, centres: Array | None = None) -> tuple[Source[Batch], Array]:
@@ -114,7 +133,7 @@ def _basis_and_pilot(
     family = design.family
     wanted = sample_size(design.size, math.prod(design.shape), family)
     if wanted is None:
-        fine = family.is_least_squares and design.size * design.places.width**2 < 1e7
+        fine = _is_small_least_squares(design)
         return *learn_basis(design, centres, precision, _FINE_AMPLIFICATION if fine else _AMPLIFICATION), None
     drawn = sample(_in_runs(parts, max(4_000 * design.size // wanted, 65_536)), family, wanted)
     size = drawn.reduce(lambda part: len(part[0]))

@@ -1,0 +1,3 @@
+from deviance.cli.main import main
+
+main(prog_name="deviance")
