@@ -1,0 +1,101 @@
+"""The peers, each from a data frame to its full answer, with settings that reach our accuracy.
+
+Each returns estimates and standard errors (None if it gives none), in the order of our own names.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+RSCRIPT = os.environ.get("RSCRIPT") or shutil.which("Rscript")
+
+
+def formula_of(table):
+    return "y ~ " + " + ".join(table.columns[1:])
+
+
+def predictors(table):
+    frame = table.drop(columns="y")
+    return frame.astype(dict.fromkeys(frame.select_dtypes("str"), "category"))
+
+
+def dummies(table):
+    return pd.get_dummies(predictors(table), drop_first=True, dtype=float)
+
+
+def glum(table, family):
+    from glum import GeneralizedLinearRegressor
+
+    frame = predictors(table)
+    model = GeneralizedLinearRegressor(family=family, alpha=0, drop_first=True, gradient_tol=1e-8)
+    model.fit(frame, table["y"])
+    dispersion = {"dispersion": 1} if family == "binomial" else {}
+    errors = model.std_errors(frame, table["y"], robust=False, expected_information=True, **dispersion)
+    return np.append(model.intercept_, model.coef_), errors
+
+
+def scikit_learn(table, family):
+    from sklearn.linear_model import LogisticRegression, Ridge
+
+    if family == "gaussian":
+        model = Ridge(alpha=0, solver="cholesky").fit(dummies(table), table["y"])
+        return np.append(model.intercept_, model.coef_), None
+    model = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-8).fit(dummies(table), table["y"])
+    estimates = np.column_stack([model.intercept_, model.coef_])
+    return (estimates if family == "binomial" else estimates[1:] - estimates[0]).ravel(), None
+
+
+def statsmodels(table, family):
+    import statsmodels.api as sm
+
+    design = sm.add_constant(dummies(table))
+    if family == "multinomial":
+        fit = sm.MNLogit(table["y"].cat.codes, design).fit(disp=False)
+    else:
+        fit = sm.Logit(table["y"], design).fit(disp=False) if family == "binomial" else sm.OLS(table["y"], design).fit()
+    return fit.params.to_numpy().T.ravel(), fit.bse.to_numpy().T.ravel()
+
+
+def rustystats(table, family):
+    import polars as pl
+    import rustystats as rs
+
+    terms = {name: {"type": "categorical" if name[0] == "f" else "linear"} for name in table.columns[1:]}
+    fit = rs.glm_dict(response="y", terms=terms, data=pl.from_pandas(table), family=family).fit()
+    return np.asarray(fit.params), np.asarray(fit.bse())
+
+
+def in_r(table, expression, repeats, setup=""):
+    """Seconds (the median, timed inside R) and value of an R expression in `d` and `f`; None without R."""
+    if RSCRIPT is None:
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        table.to_csv(path := Path(folder, "table.csv"), index=False)
+        script = f"""
+            d <- read.csv(commandArgs(TRUE)[1], stringsAsFactors = TRUE)
+            f <- {formula_of(table)}
+            {setup}
+            job <- function() suppressMessages({{ {expression} }})
+            if ({repeats} > 1) value <- job()
+            seconds <- numeric({repeats})
+            for (i in seq_along(seconds)) {{
+              start <- Sys.time(); value <- job(); seconds[i] <- difftime(Sys.time(), start, units = "secs")
+            }}
+            cat(jsonlite::toJSON(c(list(median(seconds)), lapply(value, as.vector)), digits = NA))
+        """
+        Path(folder, "job.R").write_text(script)
+        output = subprocess.run([RSCRIPT, Path(folder, "job.R"), path], capture_output=True, check=True).stdout
+    (seconds,), *values = json.loads(output)
+    return seconds, tuple(np.array(each, float) for each in values)
+
+
+FASTGLM = """
+    m <- fastglm::fastglm(model.matrix(f, d), d$y, family = binomial(), method = 2)
+    list(m$coefficients, m$se)
+"""
