@@ -41,7 +41,8 @@ def _pairs(ctx: click.Context, option: click.Parameter, values: tuple[str, ...])
 def _data_options(command: Callable[..., None]) -> Callable[..., None]:
     options = (
         click.option("--columns", metavar="A,B,...", help="Column names, for a file without a header."),
-        click.option("--types", multiple=True, callback=_pairs, metavar="COLUMN=TYPE", help="number, text, logical, date or factor."),
+        click.option("--header/--no-header", default=None, help="Whether a row names the columns, if it is unclear."),
+        click.option("--types", multiple=True, callback=_pairs, metavar="COLUMN=TYPE", help="number, text, logical, date, factor, or a date format."),
         click.option("--levels", multiple=True, callback=_pairs, metavar="COLUMN=A,B,...", help="A factor's levels, in order."),
         click.option("--missing", multiple=True, metavar="TEXT", help="What marks a gap, in place of the usual marks."),
         click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
@@ -55,8 +56,8 @@ def _data_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def _table(data: str, options: dict[str, Any]) -> Any:
     """Takes the options of `read` out of `options`."""
-    names = ("columns", "types", "levels", "missing", "decimal", "separator", "encoding")
-    given = {name: value for name in names if (value := options.pop(name))}
+    names = ("columns", "header", "types", "levels", "missing", "decimal", "separator", "encoding")
+    given = {name: value for name in names if (value := options.pop(name)) not in (None, ())}
     if data.startswith("example:"):
         if given:
             raise DevianceError(f"--{next(iter(given))} is for files; an example table needs no options.")

@@ -25,7 +25,7 @@ def to_column(values: Any, name: str) -> Column:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return _from_arrow(values, name)
     if isinstance(values, pd.arrays.DatetimeArray):
-        return _from_numpy(values.tz_convert(None).to_numpy(), name)
+        return _from_numpy((values.tz_convert(None) if values.tz else values).to_numpy(), name)
     if isinstance(values, pd.arrays.PeriodArray):
         return _from_numpy(values.to_timestamp().to_numpy(), name)
     if isinstance(values, pd.arrays.IntervalArray):
@@ -36,7 +36,7 @@ def to_column(values: Any, name: str) -> Column:
 
 
 def _declared_levels(categories: pd.Index) -> tuple[Any, ...]:
-    levels = categories.tolist()
+    levels = np.asarray(categories, dtype=object).tolist()
     return tuple(level if isinstance(level, str | int | float) else str(level) for level in levels)
 
 

@@ -30,7 +30,7 @@ class Source(Generic[T]):
 
     def map(self, function: Callable[[T], U]) -> "Source[U]":
         """The function of each part, computed once and kept."""
-        return Source(list(self._apply(function)))
+        return Source([function(self.first())] if len(self._held) == 1 else list(self._apply(function)))
 
     def view(self, function: Callable[[T], U]) -> "Source[U]":
         """The function of each part, computed afresh on every pass."""
@@ -41,6 +41,8 @@ class Source(Generic[T]):
 
     def reduce(self, function: Callable[[T], V], merge: Callable[[V, V], V] = add) -> V:
         """Merges in the order of the parts, so the result is the same on any number of threads."""
+        if len(self._held) == 1:
+            return function(self.first())
         return functools.reduce(merge, self._apply(function))
 
     def collect(self) -> list[T]:

@@ -108,7 +108,9 @@ def as_table(data: Any) -> Table:
     if isinstance(data, pd.DataFrame):
         frame = data.copy(deep=False)  # copy-on-write
         keys = frame.columns.tolist()
-        return _table(keys, lambda position: frame[keys[position]], len(frame), frame.index)
+        # Wrapping each column in a Series takes a sixth of a small fit, so go round it while pandas allows.
+        column_at = getattr(frame, "_get_column_array", None) or (lambda position: frame.iloc[:, position])
+        return _table(keys, column_at, len(frame.index), frame.index)
     if isinstance(data, Mapping):
         return _from_mapping(data)
     if hasattr(data, "__arrow_c_stream__") and not isinstance(data, pd.Series):

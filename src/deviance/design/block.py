@@ -9,6 +9,7 @@ import numpy as np
 from deviance.data.columns import Array
 
 _SMALL = 40_000  # numbers in a block, below which a general product beats a symmetric one
+_IN_CACHE = 420_000  # numbers
 
 Sums = tuple[Array, ...]  # a block's share of X'WX, in a form that adds up
 
@@ -92,7 +93,7 @@ class Block:
         return np.concatenate([sums, *by_level], axis=-1).take(self.places.origins, axis=-1)
 
     def cross(self, weights: Array | None) -> Sums:
-        """This block's share of X'WX, for `Places.assemble`."""
+        """This block's share of X'WX, for `Places.assemble`. Single-precision weights give a quicker, rougher one."""
         gram = _dense_cross(self.dense, weights)
         if not self.slots:
             return (gram,)
@@ -146,11 +147,15 @@ def _rows_summed_by(codes: Array, weights: Array, size: int, matrix: Array) -> A
 def _dense_cross(dense: Array, weights: Array | None) -> Array:
     if weights is None:
         return dense @ dense.T
-    if dense.size * (weights.size // max(dense.shape[1], 1)) < _SMALL:
-        return (dense * weights[..., None, :]) @ dense.T
+    if len(dense) * weights.size < _SMALL:
+        return (dense * weights).dot(dense.T) if weights.ndim == 1 else (dense * weights[:, None]) @ dense.T
     if weights.ndim > 1:
         return np.array([_dense_cross(dense, row) for row in weights])
     if weights.min() < 0:
         return (dense * weights) @ dense.T
-    scaled = dense * np.sqrt(weights)
-    return scaled @ scaled.T
+    roots, gram = np.sqrt(weights), np.zeros((len(dense), len(dense)))
+    step = max(_IN_CACHE // len(dense), 1_024)
+    for start in range(0, len(roots), step):
+        piece = np.multiply(dense[:, start : start + step], roots[start : start + step], dtype=roots.dtype)
+        gram += piece @ piece.T
+    return gram

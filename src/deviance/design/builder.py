@@ -1,18 +1,22 @@
 """Evaluated rows to a `Block`."""
 
 import math
+from collections import Counter
+from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from deviance.data.columns import Array, Column, Factor
 from deviance.design.block import Block, Places, Slot
 from deviance.design.layout import Layout, Part, polynomial_contrasts
-from deviance.design.rows import Rows
+from deviance.design.rows import PACKED, Rows
 
 _FEW_LEVELS = 6  # up to here, dummies within a block cost less than sums by level
 _DENSE_WORK = 10_000_000  # rows times columns squared, under which codes are not worth their overhead
-_BLOCK_NUMBERS = 420_000  # about what a core's share of the cache holds
+_BLOCK_NUMBERS = 800_000  # about what a core's share of the cache holds
 
 
 class Builder:
@@ -20,13 +24,17 @@ class Builder:
 
     def __init__(self, layout: Layout, all_dense: bool) -> None:
         self.layout = layout
+        self.plain_terms: list[tuple[int, int]] = []  # a variable as it stands, and its dense row
         self.dense_terms: list[tuple[tuple[Part, ...], slice]] = []
         self.coded_terms: list[tuple[list[Part], list[Part]]] = []
         dense, coded, numeric = [0] * layout.intercept, [], []
         for parts, span in zip(layout.terms, layout.spans, strict=True):
             indexed = [part for part in parts if part.is_indexed]
             if all_dense or math.prod(len(part.suffixes) for part in indexed) <= _FEW_LEVELS:
-                self.dense_terms.append((parts, slice(len(dense), len(dense) + len(span))))
+                if len(parts) == len(span) == 1 and parts[0].coding == "numbers":
+                    self.plain_terms.append((parts[0].variable, len(dense)))
+                else:
+                    self.dense_terms.append((parts, slice(len(dense), len(dense) + len(span))))
                 numeric += range(len(dense), len(dense) + len(span)) if not indexed else []
                 dense += span
             else:
@@ -37,20 +45,39 @@ class Builder:
         self.centrable = np.array(numeric if layout.intercept else [], np.intp)
         self.block_rows = min(max(_BLOCK_NUMBERS // (len(dense) + 2 * len(coded) + 1), 2_048), 32_768)
 
+    def pack(self, rows: Rows) -> Rows:
+        """The rows with their plain numbers as one matrix, where a data frame already keeps them so.
+
+        One long copy lets the threads work, where a short one for each column has them queue for the interpreter.
+        """
+        if len(self.plain_terms) < 4 or self.plain_terms[-1][1] - self.plain_terms[0][1] >= len(self.plain_terms):
+            return rows
+        plain = [variable for variable, _ in self.plain_terms]
+        matrix = _as_matrix([rows.variables[at].values for at in plain])  # type: ignore[union-attr]
+        uses = Counter(part.variable for parts in self.layout.terms for part in parts)
+        if matrix is None or any(uses[at] > 1 for at in plain):
+            return rows
+        packed = set(plain)
+        variables = [PACKED if at in packed else column for at, column in enumerate(rows.variables)]
+        return replace(rows, variables=variables, packed=matrix)
+
     def build(self, rows: Rows, centres: Array | None = None) -> Block:
         """`centres` has a value for each column of the layout."""
         dense = np.empty((len(self.places.dense), len(rows)))
         if self.layout.intercept:
             dense[0] = 1.0
-        shifts = [0.0] * len(dense) if centres is None else centres[self.places.dense].tolist()
+        shifts = np.zeros(len(dense)) if centres is None else centres[self.places.dense]
+        variables: list[Any] = rows.variables
+        for variable, row in self.plain_terms:
+            if variables[variable] is not PACKED:
+                np.subtract(variables[variable].values, shifts[row], dense[row : row + 1], dtype=np.float64)
+        if rows.packed is not None:
+            span = slice(self.plain_terms[0][1], self.plain_terms[0][1] + len(rows.packed))
+            np.subtract(rows.packed, shifts[span, None], dense[span], dtype=np.float64)
         for parts, span in self.dense_terms:
-            if len(parts) == 1 and parts[0].coding == "numbers" and len(parts[0].suffixes) == 1:
-                values = rows.variables[parts[0].variable].values  # type: ignore[union-attr]
-                np.subtract(values, shifts[span.start], out=dense[span], dtype=np.float64)
-            else:
-                dense[span] = _term_values(parts, rows.variables)
-                if any(shifts[span]):
-                    dense[span] -= np.array(shifts[span])[:, None]
+            dense[span] = _term_values(parts, variables)
+            if centres is not None and shifts[span].any():
+                dense[span] -= shifts[span, None]
         slots = [slot for indexed, others in self.coded_terms for slot in _slots(indexed, others, rows.variables)]
         return Block(self.places, dense, tuple(slots))
 
@@ -60,6 +87,16 @@ def builder_for(layout: Layout, rows: int) -> Builder:
 
 
 _builder = lru_cache(maxsize=256)(Builder)
+
+
+def _as_matrix(columns: list[Array]) -> Array | None:
+    """A view of the columns, if they lie evenly spaced in one array."""
+    first = columns[0]
+    gaps = set(np.diff([values.ctypes.data for values in columns]).tolist())
+    alike = all(v.base is first.base and (v.dtype, v.strides) == (first.dtype, first.strides) for v in columns)
+    if first.ndim > 1 or first.base is None or len(gaps) != 1 or not alike:
+        return None
+    return as_strided(first, (len(columns), len(first)), (gaps.pop(), *first.strides), writeable=False)
 
 
 def _level_places(parts: tuple[Part, ...], span: range, nowhere: int) -> list[Array]:

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deviance.data.columns import Array, Column, Factor, taken
+from deviance.data.columns import Array, Column, Factor, Numbers, taken
 
 LARGEST = 1e100  # so that squares and their sums stay within floating point
+PACKED = Numbers(np.zeros(0))
 
 
 @dataclass(slots=True)
@@ -16,6 +17,7 @@ class Rows:
     offset: Array | None = None
     response: Column | None = None
     weights: Array | None = None
+    packed: Array | None = None  # plain numeric variables as one matrix; `variables` then has PACKED for each
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -30,10 +32,11 @@ class Rows:
         positions = self.positions[which] if isinstance(which, slice) else self.numbers[which]
         return Rows(
             positions,
-            [taken(column, which) for column in self.variables],
+            [column if column is PACKED else taken(column, which) for column in self.variables],
             None if self.offset is None else self.offset[which],
             None if self.response is None else taken(self.response, which),
             None if self.weights is None else self.weights[which],
+            None if self.packed is None else self.packed[:, which],
         )
 
     def runs(self, size: int) -> list[slice]:

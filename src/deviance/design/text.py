@@ -10,6 +10,7 @@ from deviance.data.columns import Factor, as_number
 from deviance.runtime.errors import DevianceError, listing
 
 _DRESSED_NUMBER = re.compile(r"[-+−(]?[$€£₩]? ?[.,]?\d[\d.,' ]{0,40}[%원)]?")
+_DAY_AND_MONTH = re.compile(r"\d\d?([-./])\d\d?\1(\d\d|\d{4})")
 _IDENTIFIER_LEVELS = 20
 
 
@@ -31,6 +32,11 @@ def is_identifier(counts: Mapping[str, int]) -> bool:
 
 def check_meant_as_factor(name: str, counts: Mapping[str, int], row_of: Callable[[str], str]) -> None:
     """`counts` has how often each text occurs; `row_of` tells where one first does."""
+    if all(map(_DAY_AND_MONTH.fullmatch, counts)):
+        raise DevianceError(
+            f"Column {name} holds dates whose order is not certain, such as {next(iter(counts))!r}. Read it with a "
+            f'format, as in types={{"{name}": "%d/%m/%Y"}}, or write factor({name}) if they are labels.'
+        )
     if mostly_numbers(counts):
         strays = [text for text in counts if math.isnan(as_number(text))]
         cells = listing([f"{text!r} in {row_of(text)}" for text in strays[:4]] + strays[4:], 4)

@@ -67,6 +67,8 @@ class Basis:
 
     def centred(self, coefficients: Array) -> Array:
         """Coefficients of this basis, along the last axis, as those of the centred design."""
+        if self.is_plain:
+            return coefficients.copy()
         result = np.zeros((*coefficients.shape[:-1], len(self.centres)))
         result[..., self.kept] = coefficients
         if len(self.combined):

@@ -13,7 +13,7 @@ from deviance.design.layout import Layout
 from deviance.solve.basis import Basis, learn_basis, reconditioned
 from deviance.solve.family import Family, Outcome
 from deviance.solve.maximise import Supremum, maximise
-from deviance.solve.newton import Curvature, least_squares
+from deviance.solve.newton import TOLERANCE, Curvature, least_squares
 from deviance.solve.problem import Batch, Problem
 from deviance.solve.sample import Part, sample, sample_size
 
@@ -21,6 +21,7 @@ _KEPT_NUMBERS = 2_000_000  # a design up to this size is built once; a larger on
 _AMPLIFICATION = 1e6  # of rounding, by the cross-product
 _FINE_AMPLIFICATION = 1e2  # for small least squares, where the last digits cost little
 _POOR_INFLATION = 1e8
+_PILOT_TOLERANCE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +59,8 @@ def estimate(parts: Source[Part], layout: Layout, family: Family, precision: Arr
     """`precision` is the relative rounding in each column of the design."""
     size, weight, total = parts.reduce(lambda part: (len(part[0]), part[1].weight, family.totals(part[1])))
     builder = builder_for(layout, size)
+    if size > builder.block_rows:
+        parts = parts.map(lambda part: (builder.pack(part[0]), part[1]))
     batches, centres = _batches(parts, builder, family, size)
     design = Problem(family, batches, builder.places, size, weight, np.asarray(total / weight), layout.intercept)
     basis, gram, pilot = _basis_and_pilot(design, parts, builder, centres, precision)
@@ -140,17 +143,17 @@ def _basis_and_pilot(
     small = replace(design, batches=_batches(drawn, builder, family, size, centres)[0], size=size)
     basis, small_gram = learn_basis(small, centres, precision, _AMPLIFICATION)
     if not len(basis.aliases):
-        return basis, None, _solved(basis.applied(small), small_gram, None, tolerance=1e-2)
+        return basis, None, _solved(basis.applied(small), small_gram, None, tolerance=_PILOT_TOLERANCE)
     sampled_rank = len(basis.kept)
     basis, gram = learn_basis(design, centres, precision, _AMPLIFICATION)
-    return basis, gram, _solved(basis.applied(small), None, None, 1e-2) if len(basis.kept) == sampled_rank else None
+    return basis, gram, _solved(basis.applied(small), None, None, _PILOT_TOLERANCE) if len(basis.kept) == sampled_rank else None
 
 
-def _solved(problem: Problem, gram: Array | None, pilot: Supremum | None, tolerance: float | None = None) -> Supremum:
+def _solved(problem: Problem, gram: Array | None, pilot: Supremum | None, tolerance: float = TOLERANCE) -> Supremum:
     if problem.family.is_least_squares:
         start = np.zeros(problem.shape) if pilot is None else pilot.coefficients
         return Supremum(problem, least_squares(problem, start, gram))
-    return maximise(problem, pilot) if tolerance is None else maximise(problem, pilot, tolerance)
+    return maximise(problem, gram, pilot, tolerance)
 
 
 def _summed_over_classes(found: Supremum) -> Array:
@@ -198,7 +201,7 @@ def _divergence(basis: Basis, found: Supremum) -> Divergence | None:
 def _null_deviance(design: Problem) -> float:
     """Of the model with only the intercept, if there is one, and the offset."""
     if design.intercept and design.batches.first().outcome.offset is None:
-        return design.family.null_deviance(design.outcomes, design.mean, design.weight)
+        return design.constant_deviance
     places = Places(int(design.intercept), np.arange(int(design.intercept)))
 
     def constant(outcome: Outcome) -> Batch:

@@ -128,7 +128,7 @@ class Binomial(Family):
         log_p, log_q, up, down = self.tails(eta)
         success, failure = y * up, (1 - y) * down
         weights = up * down
-        if information == "observed" and not self.is_canonical:
+        if information != "expected" and not self.is_canonical:
             bend = self.link.bend(eta)
             weights = x_times(success, up - bend) + x_times(failure, down + bend)
         deviance = outcome.total(_binomial_deviances(y, log_p, log_q))
@@ -184,18 +184,14 @@ def _binomial_deviances(y: Array, log_p: Array, log_q: Array) -> Array:
     return 2 * (x_times(y, np.log(y) - log_p) + x_times(1 - y, np.log1p(-y) - log_q))
 
 
-_SIGNS = np.array([1.0, -1.0])
-
-
 def _binary_logit(outcome: Outcome, eta: Array, information: Information) -> Derivatives:
     """The commonest case, in the fewest operations. The deviance overflows if a row is far astray."""
-    against = _SIGNS.take(outcome.values.view(np.int8))
-    odds = np.exp(against * eta)  # against what happened
-    total = odds + 1
-    miss = outcome.weighted(np.divide(odds, total, out=odds))
+    signs = outcome.signs
+    odds = np.exp(np.negative(margin := signs * eta, margin), margin)  # against what happened
+    total = odds + 1.0
+    miss = outcome.weighted(np.divide(odds, total, odds))
     weights = miss / total if information else None
-    against *= miss
-    return 2 * outcome.total(np.log(total, out=total)), np.negative(against, out=against), weights
+    return 2 * outcome.total(np.log(total, total)), np.multiply(miss, signs, miss), weights
 
 
 _BINOMIAL_LINKS = ("logit", "probit", "cauchit", "cloglog", "log", "identity")

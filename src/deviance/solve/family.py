@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -10,11 +11,11 @@ from deviance.data.columns import Array
 from deviance.data.source import Source
 from deviance.solve.links import Link
 
-Information = Literal["observed", "expected"] | None
+Information = Literal["observed", "expected", "rough"] | None  # rough: observed, in single precision
 Derivatives = tuple[float, Array, Array | None]  # deviance; score and information weight for each row
 
 
-@dataclass(slots=True)
+@dataclass
 class Outcome:
     """The response of a run of rows."""
 
@@ -24,6 +25,11 @@ class Outcome:
     trials: Array | None = None
     closed: Array | None = None  # by class and row: where separation has driven the probability to 0
 
+    @cached_property
+    def signs(self) -> Array:
+        """A two-class response as -1 and 1."""
+        return self.values * 2.0 - 1.0
+
     def taken(self, which: Array | slice) -> "Outcome":
         parts = (self.values, self.weights, self.offset, self.trials, self.closed)
         return Outcome(*(None if part is None else part[..., which] for part in parts))  # type: ignore[arg-type]
@@ -32,7 +38,7 @@ class Outcome:
         return values if self.weights is None else values * self.weights
 
     def total(self, values: Array) -> float:
-        return float(values.sum() if self.weights is None else values.dot(self.weights))
+        return float(np.add.reduce(values) if self.weights is None else values.dot(self.weights))
 
     @property
     def weight(self) -> float:
@@ -76,7 +82,7 @@ class Family:
         gain = slope / self.variance(mean)
         score = (y - mean) * gain
         weights = gain * slope
-        if information == "observed" and not self.is_canonical:
+        if information != "expected" and not self.is_canonical:
             weights -= score * (self.link.bend(eta) - (self.power * slope / mean if self.power else 0))
         return outcome.total(self.deviances(y, eta)), outcome.weighted(score), outcome.weighted(weights)
 

@@ -24,14 +24,15 @@ class Supremum:
         return found if self.separation is None else self.separation.finite_part(found)
 
 
-def maximise(problem: Problem, pilot: Supremum | None = None, tolerance: float = TOLERANCE) -> Supremum:
-    """`pilot` is the answer on a sample of the rows."""
+def maximise(problem: Problem, gram: Array | None = None, pilot: Supremum | None = None, tolerance: float = TOLERANCE) -> Supremum:
+    """The design's cross-product, or the answer on a sample of the rows, gives a better start."""
     family = problem.family
+    problem = problem if pilot is None else replace(problem, sample=pilot.problem.batches)
     if pilot is not None and pilot.separation is not None:
         if (found := _following(problem, pilot, pilot.separation)).optimum.converged:
             return found
     else:
-        start, guess = _start(problem, pilot)
+        start, guess = _start(problem, gram, pilot)
         patient = not (family.can_separate or family.reaches_bound)
         found = Supremum(problem, newton(problem, start, guess, patient, tolerance))
     if not found.optimum.converged and family.can_separate:
@@ -41,19 +42,18 @@ def maximise(problem: Problem, pilot: Supremum | None = None, tolerance: float =
     return found
 
 
-def _start(problem: Problem, pilot: Supremum | None) -> tuple[Point, Array | None]:
+def _start(problem: Problem, gram: Array | None, pilot: Supremum | None) -> tuple[Point, Array | None]:
     """The pilot's answer and information, unless it is worse than no predictors at all."""
     if pilot is not None and pilot.optimum.converged and not pilot.on_boundary:
-        rough = pilot.separation is None
-        point = problem.at(pilot.optimum.coefficients, None if rough else "observed")
+        point = problem.at(pilot.coefficients, None)
         if point.deviance <= 1.05 * _plain_deviance(problem):
-            return point, pilot.optimum.curvature.information if rough else None
-    return starting_point(problem), None
+            return point, pilot.optimum.curvature.information
+    return starting_point(problem, gram), None
 
 
 def _plain_deviance(problem: Problem) -> float:
     if problem.intercept and problem.batches.first().outcome.offset is None:
-        return problem.family.null_deviance(problem.outcomes, problem.mean, problem.weight)
+        return problem.constant_deviance
     return starting_point(problem).deviance
 
 

@@ -11,11 +11,11 @@ from deviance.data.columns import Array
 from deviance.solve.family import Information
 from deviance.solve.problem import Point
 
-TOLERANCE = 3e-7  # on the next step's shift, so that the information is that of the optimum too
+TOLERANCE = 1e-6  # on the next step's shift, so that the information is that of the optimum too
 _MOST_STEPS = 200
 _MOST_HALVINGS = 60
 _TRUSTED_INFLATION = 1e11
-_COSTLY = 3e7  # multiplications for one information matrix, above which steps reuse it
+_COSTLY = 2e7  # multiplications for one information matrix, above which steps reuse it
 
 
 class Objective(Protocol):
@@ -26,7 +26,7 @@ class Objective(Protocol):
     @property
     def free(self) -> Array | None: ...
     def at(self, coefficients: Array, information: Information) -> Point: ...
-    def shift(self, coefficients: Array, step: Array) -> float: ...
+    def shift(self, coefficients: Array, step: Array, roughly: bool = False) -> float: ...
 
 
 class Curvature:
@@ -36,7 +36,7 @@ class Curvature:
         self.information, self.free = information, free
         self._matrix = matrix = information if free is None else information[np.ix_(free, free)]
         self._root, failed = lapack.dpotrf(matrix, lower=True) if len(matrix) else (matrix, 0)
-        self.is_definite = not failed
+        self.is_definite = not failed and (not len(matrix) or math.isfinite(self._root[-1, -1]))
         for damping in (1e-12, 1e-8, 1e-4, 1.0, 1e4):
             if not failed:
                 break
@@ -95,7 +95,7 @@ def newton(
     """
     point = start if isinstance(start, Point) else objective.at(start, "observed" if guess is None else None)
     curvature = Curvature(guess, objective.free) if guess is not None and point.information is None else None
-    reuse = _Reuse(objective.size * len(point.gradient) ** 2 > _COSTLY, tolerance)
+    reuse = _Reuse(objective, len(point.gradient), tolerance)
     floor = 1e-6 * objective.unit * objective.size
     previous, blocked = math.inf, 0
     for steps in range(_MOST_STEPS):
@@ -106,15 +106,15 @@ def newton(
         gain = decrement / (point.deviance + floor)
         if not math.isfinite(decrement):
             break
-        if fresh and gain < 10 * tolerance**2 and objective.shift(point.coefficients, step) < tolerance:
+        if fresh and not point.rough and gain < tolerance**2 and objective.shift(point.coefficients, step) < tolerance:
             trusted = patient or curvature.inflation < _TRUSTED_INFLATION
             return Optimum(point.coefficients + step, max(point.deviance - decrement, 0.0), curvature, trusted, steps)
         crawling = 0.1 * previous < decrement < 1e-2 * objective.unit
         if not patient and fresh and (crawling or blocked > 5):
             break
-        information = reuse.next_information(gain, fresh)
+        information = reuse.next_information(point, step)
         reached, left_bounds = _line_search(objective, point, step, decrement, information, floor)
-        if reached is None and fresh:
+        if reached is None and fresh and not point.rough:
             break
         point = reached or objective.at(point.coefficients, "observed")
         previous, blocked = decrement if fresh else math.inf, blocked + left_bounds
@@ -148,17 +148,23 @@ def _line_search(
 class _Reuse:
     """Decides when a costly information matrix can serve another step."""
 
-    def __init__(self, costly: bool, tolerance: float) -> None:
-        self.costly, self.final = costly, tolerance**2 / 20
-        self.gain = math.inf
+    def __init__(self, objective: Objective, coefficients: int, tolerance: float) -> None:
+        self.objective, self.tolerance = objective, tolerance
+        self.costly = objective.size * coefficients**2 > _COSTLY and tolerance < 1e-4
+        self.shift = 0.0
 
-    def next_information(self, gain: float, fresh: bool) -> Information:
+    def next_information(self, point: Point, step: Array) -> Information:
         if not self.costly:
             return "observed"
+        shift = self.objective.shift(point.coefficients, step, roughly=True)
         # A fresh matrix squares the error. An older one shrinks it as the last step did, or a little less.
-        rate = 2 * gain if fresh else 4 * gain / self.gain if 0 < self.gain < math.inf else 1.0
-        self.gain = gain
-        return "observed" if rate > 2e-3 or gain * rate < self.final else None
+        rate = shift / 3 if point.information is not None else 2 * shift / self.shift if self.shift else 1.0
+        self.shift = shift
+        if shift * rate < self.tolerance:
+            return "observed"
+        if rate < 0.05 or shift * rate**2 < self.tolerance:
+            return None
+        return "rough" if shift > 5e-3 else "observed"
 
 
 def least_squares(objective: Objective, start: Array, information: Array | None) -> Optimum:

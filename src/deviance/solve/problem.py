@@ -27,6 +27,7 @@ class Point:
     deviance: float
     gradient: Array  # of the log-likelihood
     information: Array | None
+    rough: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Problem:
     mean: Array  # of the response
     intercept: bool  # if so, it is the first column
     free: Array | None = None  # the coefficients that may move, if not all
+    sample: Source[Batch] | None = None  # a few rows that stand for all
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
@@ -48,6 +50,11 @@ class Problem:
     def unit(self) -> float:
         """A typical row's deviance."""
         return self.family.unit(self.mean) * self.weight / self.size
+
+    @cached_property
+    def constant_deviance(self) -> float:
+        """With the same mean for every row."""
+        return self.family.null_deviance(self.outcomes, self.mean, self.weight)
 
     @property
     def outcomes(self) -> Source[Outcome]:
@@ -74,30 +81,33 @@ class Problem:
             deviance, score, weights = family.derivatives(batch.outcome, eta, information)
             if family.bounds != Family.bounds and not self.room(eta).min() > 0:
                 deviance = math.inf
+            if information == "rough" and weights is not None:
+                weights = weights.astype(np.float32)
             return deviance, block.transposed_times(score), block.cross(weights) if information else None
 
         deviance, gradient, sums = self.batches.reduce(part)
         matrix = None if sums is None else family.information(self.places.assemble(sums))
-        return Point(coefficients, deviance if deviance == deviance else math.inf, gradient.ravel(), matrix)
+        deviance = math.inf if math.isnan(deviance) else deviance
+        return Point(coefficients, deviance, gradient.ravel(), matrix, information == "rough")
 
     def room(self, eta: Array) -> Array:
         """How far each linear predictor is inside its bounds."""
         return np.minimum(eta - self.family.bounds[0], self.family.bounds[1] - eta)
 
-    def shift(self, coefficients: Array, step: Array) -> float:
+    def shift(self, coefficients: Array, step: Array, roughly: bool = False) -> float:
         """The most that the step moves any row's linear predictor, against the scale that matters there."""
 
         def part(batch: Batch) -> float:
             block = batch.block()
             moves = np.abs(block.times(step.reshape(self.shape)))
             plain = not self.family.link.has_units and self.family.bounds == Family.bounds
-            if plain and (most := float(moves.max())) < 1e-7:
+            if plain and (most := float(moves.max())) < 1e-6:
                 return most
             eta = self.predictor(block, batch.outcome, coefficients)
             scale = np.abs(eta) if self.family.link.has_units else 1 + np.abs(eta) / 30
             return float((moves / (scale if plain else np.minimum(scale, self.room(eta)))).max())
 
-        return self.batches.reduce(part, max)
+        return (self.sample if roughly and self.sample else self.batches).reduce(part, max)
 
     def gram(self, weights: Callable[[Block, Outcome], Array | None] = lambda _, outcome: outcome.weights) -> Array:
         def part(batch: Batch) -> Sums:

@@ -39,7 +39,8 @@ def sample(parts: Source[Part], family: Family, size: int) -> Source[Part]:
         chance = class_chances.take(strata)
         for (cell, _), table in zip(codes, [t for t, need in zip(chances, needed, strict=True) if need], strict=True):
             np.maximum(chance, table.take(cell), out=chance)
-        chosen = np.flatnonzero(rows.numbers.astype(np.uint32) * _GOLDEN < chance * 2.0**32)
+        # Four neighbours share a draw, since they come from memory together.
+        chosen = np.flatnonzero((rows.numbers.astype(np.uint32) >> 2) * _GOLDEN < chance * 2.0**32)
         outcome = outcome.taken(chosen)
         weighted = replace(outcome, weights=outcome.weighted(1 / chance[chosen]))
         return [(rows.taken(chosen), weighted)] if len(chosen) else []

@@ -9,13 +9,17 @@ from deviance.data.columns import Array
 from deviance.runtime.errors import DevianceError
 from deviance.solve.families import Binomial, family_named
 from deviance.solve.family import Derivatives, Family, Information, Outcome
-from deviance.solve.newton import least_squares, newton
+from deviance.solve.newton import Curvature, least_squares, newton
 from deviance.solve.problem import Batch, Point, Problem
 
 
-def starting_point(problem: Problem) -> Point:
-    family, constant = problem.family, _constant(problem)
-    has_offset = problem.batches.first().outcome.offset is not None
+def starting_point(problem: Problem, gram: Array | None = None) -> Point:
+    """`gram` is the weighted cross-product of the design, if it is at hand."""
+    family, has_offset = problem.family, problem.batches.first().outcome.offset is not None
+    if gram is not None and isinstance(family, Binomial) and family.is_canonical and problem.intercept and not has_offset:
+        if (point := _discriminant(problem, gram)) is not None:
+            return point
+    constant = _constant(problem)
     if family.leading or (isinstance(family, Binomial) and problem.intercept and not has_offset):
         return problem.at(constant, "observed")
     candidates = [problem.at(each, "observed") for each in (constant, _near_the_data(problem))]
@@ -29,6 +33,20 @@ def starting_point(problem: Problem) -> Point:
             f"{family.link.name} link. Add an intercept, check any offset, or choose another link."
         )
     return best
+
+
+def _discriminant(problem: Problem, gram: Array) -> Point | None:
+    """Fisher's linear discriminant, which is about two Newton steps from the logistic fit's usual start."""
+    p = float(problem.mean)
+    if not 0.1 < p < 0.9:
+        return None
+    moments = problem.batches.reduce(lambda b: b.block().transposed_times(b.outcome.weighted(b.outcome.values - p)))
+    slopes = Curvature(gram).solve(moments)
+    explained = min(float(slopes.dot(moments)) / (problem.weight * p * (1 - p)), 0.6)
+    coefficients = slopes / (p * (1 - p) * (1 - explained))
+    coefficients[0] += math.log(p / (1 - p)) - explained * (1 - 2 * p) / (2 * p * (1 - p) * (1 - explained))
+    point = problem.at(coefficients, "observed")
+    return point if point.deviance <= problem.constant_deviance else None
 
 
 def _typical_predictor(problem: Problem) -> Array:
