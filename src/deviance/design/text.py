@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import lru_cache
@@ -45,7 +46,7 @@ def check_meant_as_factor(name: str, counts: Mapping[str, int], row_of: Callable
         raise DevianceError(f"Column {name} {problem}. {repair}, or write factor({name}) if they are labels.")
     spellings = defaultdict(list)
     for text in counts:
-        spellings[text.strip().casefold()].append(text)
+        spellings[" ".join(unicodedata.normalize("NFKC", text).split()).casefold()].append(text)
     if len(spellings) < len(counts):
         clashes = [texts for texts in spellings.values() if len(texts) > 1]
         cells = "; ".join(" and ".join(f"{t!r} in {row_of(t)}" for t in texts[:3]) for texts in clashes[:3])
