@@ -1,0 +1,142 @@
+"""Separation and boundaries, against linear programming and closed forms."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import close, load, quietly, random_table, table
+from scipy.optimize import linprog, minimize
+
+import deviance as dv
+
+
+def statuses(model):
+    signs = {np.inf: "+Inf", -np.inf: "-Inf"}
+    return [signs.get(value, "undetermined") if name in model.separated else "finite" for name, value in model.coef.items()]
+
+
+@pytest.mark.parametrize(("rows", "count"), [("train", 32), ("full", 20)])
+def test_glass(rows, count):
+    expected, glass = load("glass.json"), table("fgl")
+    numbers = glass.drop(columns="type")
+    glass[numbers.columns] = (numbers - numbers.mean()) / numbers.std()
+    with pytest.warns(dv.DevianceWarning, match="Separation") as caught:
+        model = dv.multinom("type ~ .", glass.iloc[np.array(expected["rows"]) - 1] if rows == "train" else glass)
+    assert len(caught) == 1 and caught[0].filename == __file__
+    assert len(model.separated) == count == model.table().p.isna().sum()
+    assert statuses(model) == expected[rows]["status"]
+    close(model.coef.mask(model.se.isna()), expected[rows]["coef"])
+    close(model.se, expected[rows]["se"])
+    close(model.deviance, expected[rows]["deviance"], 1e-9)
+    close((model.residuals("deviance") ** 2).sum(), model.deviance, 1e-9)
+    assert "undetermined" in str(model)
+
+
+def by_linear_program(rising, level):
+    """For each coefficient, which ways it can go in a direction d with rising @ d >= 0 and level @ d = 0."""
+    width = rising.shape[1]
+
+    def reaches(goal):
+        found = linprog(-goal, -rising, np.zeros(len(rising)), level, np.zeros(len(level)), bounds=(-1, 1))
+        return -found.fun > 1e-7
+
+    names = ["finite", "+Inf", "-Inf", "undetermined"]
+    return [names[reaches(unit) + 2 * reaches(-unit)] for unit in np.eye(width)]
+
+
+def small_problem(seed):
+    random = np.random.default_rng(seed)
+    rows = random.integers(8, 40)
+    frame = pd.DataFrame(
+        {
+            "x": random.normal(size=rows).round(random.integers(0, 3)),
+            "k": random.integers(0, 3, rows),
+            "g": random.permutation(np.resize(list("aaabbc"), rows)),
+        }
+    )
+    formula = "y ~ " + random.choice(["x", "x + k", "x + g", "k + g", "x * g", "0 + x + k", "x + k + g", "0 + g + k"])
+    eta = random.choice([0.5, 2, 6]) * (frame.x + random.normal(size=3)[frame.g.map("abc".index)] + (frame.k - 1) / 2)
+    return random, frame, formula, eta.values
+
+
+@pytest.mark.parametrize("kind", ["logit", "probit", "cloglog", "cauchit", "poisson", "multinomial"])
+@pytest.mark.parametrize("seed", range(25))
+def test_separation_agrees_with_a_linear_program(kind, seed):
+    random, frame, formula, eta = small_problem(seed)
+    if kind == "poisson":
+        frame["y"] = random.poisson(np.exp(np.minimum(eta - 1.5, 2)))
+        model = quietly(dv.glm, formula, frame, family=kind)
+    else:
+        classes = 3 if kind == "multinomial" else 2
+        y = (np.array([0 * eta, eta, -eta])[:classes] + random.gumbel(size=(classes, len(eta)))).argmax(axis=0)
+        frame["y"] = y = np.append(range(classes), y[classes:]) if len(set(y)) < classes else y
+        model = quietly(dv.glm, formula, frame, **({"family": kind} if classes > 2 else {"link": kind}))
+    design = dv.model_matrix(formula, frame).values
+    estimable = np.diff([0, *(np.linalg.matrix_rank(design[:, : j + 1]) for j in range(design.shape[1]))]) > 0
+    design = design[:, estimable]
+    if kind == "poisson":
+        expected = by_linear_program(-design[frame.y == 0], design[frame.y > 0])
+    else:
+        eye = np.eye(classes)
+        rising = [np.kron((eye[own] - other)[1:], row) for own, row in zip(y, design, strict=True) for other in eye]
+        expected = by_linear_program(np.array(rising), np.zeros((0, len(rising[0]))))
+    assert list(np.array(statuses(model)).reshape(-1, len(estimable))[:, estimable].ravel()) == expected
+    assert not any("converge" in note for note in model.notes)
+    close((model.residuals("deviance") ** 2).sum(), model.deviance, 1e-8, 1e-9)
+
+
+@pytest.mark.parametrize("rows", [400, 60_000])
+@pytest.mark.parametrize(("response", "family"), [("event", "binomial"), ("count", "poisson")])
+def test_the_other_estimates_are_those_without_the_separated_rows(rows, response, family):
+    frame = random_table(rows)
+    frame.loc[frame.many == "m07", response] = 0
+    formula = f"{response} ~ x + z + many"
+    model = quietly(dv.glm, formula, frame, family=family)
+    rest = dv.glm(formula, frame[frame.many != "m07"], family=family)
+    assert model.separated == ["manym07"] and model.coef["manym07"] == -np.inf
+    close(model.table().drop("manym07").iloc[:, :2], rest.table().iloc[:, :2])
+    close(model.deviance, rest.deviance, 1e-10)
+    assert (model.fitted[frame.many == "m07"] == 0).all()
+
+
+def test_one_contrary_row_in_a_large_table_is_enough_to_keep_estimates_finite():
+    x = np.linspace(-1, 1, 50_000)
+    y = x > 0
+    assert quietly(dv.glm, "y ~ x", {"x": x, "y": y}).separated == ["(Intercept)", "x"]
+    y[25_010] = False
+    model = dv.glm("y ~ x", {"x": x, "y": y})
+    assert model.separated == []
+    close([model.residuals("response").sum(), model.residuals("response") @ x], [0, 0], atol=1e-9)
+
+
+def test_new_rows_follow_the_widest_margin_whatever_the_units_and_order():
+    frame = pd.DataFrame({"x": [1, 2, 3, 7, 8, 9], "y": [0, 0, 0, 1, 1, 1]})
+    for scale, rows in ((1, frame), (1e6, frame[::-1])):
+        model = quietly(dv.glm, "y ~ x", rows.assign(x=rows.x * scale))
+        assert model.deviance == 0
+        assert model.predict({"x": np.array([4.9, 5, 5.1]) * scale}).tolist() == [0, 0.5, 1]
+
+
+@pytest.mark.parametrize(("family", "link", "top"), [("binomial", "log", 1), ("poisson", "sqrt", 0), ("poisson", "identity", 0)])
+def test_a_group_mean_at_the_bound_is_a_boundary(family, link, top):
+    frame = pd.DataFrame({"g": list("aaaabbbb"), "y": [0, 1, 1, 0] + [top] * 4})
+    with pytest.warns(dv.DevianceWarning, match="boundary"):
+        model = dv.glm("y ~ g", frame, family=family, link=link)
+    close(model.fitted, [0.5] * 4 + [top] * 4, atol=1e-8)
+    assert model.separated == [] and model.se.isna().all()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_log_binomial_reaches_the_constrained_maximum(seed):
+    random = np.random.default_rng(seed)
+    x, shift = random.uniform(0, 1, 60), random.uniform(-0.2, 0.2, 60) * (seed % 2)
+    y = random.uniform(size=60) < np.exp(-2 + 2.2 * x)
+    model = quietly(dv.glm, "y ~ x + offset(shift)", {"x": x, "y": y, "shift": shift}, family="binomial", link="log")
+
+    def deviance(b):
+        eta = np.minimum(b[0] + b[1] * x + shift, -1e-14)
+        return -2 * np.where(y, eta, np.log(-np.expm1(eta))).sum()
+
+    bound = {"type": "ineq", "fun": lambda b: -(b[0] + b[1] * x + shift)}
+    best = minimize(deviance, [-1, 0], method="SLSQP", constraints=bound, options={"ftol": 1e-13})
+    close(model.deviance, best.fun, 1e-7)
+    assert any("boundary" in note for note in model.notes) == (bound["fun"](best.x).min() < 1e-7)
