@@ -71,7 +71,11 @@ WORKLOADS = [
         repeats=1_001,
     ),
     fitting(
-        "linear", 2, partial(make_table, MILLION, 50, (), "number", seed=17), "gaussian", (peers.scikit_learn, peers.glum)
+        "linear",
+        2,
+        partial(make_table, MILLION, 50, (), "number", seed=17),
+        "gaussian",
+        (peers.scikit_learn, peers.glum),
     ),
     fitting(
         "multinomial",
@@ -128,7 +132,10 @@ def run(workload):
     if times:
         ratio = min(times) / seconds
         verdict = "met" if ratio >= workload.target else "MISSED"
-        print(f"  {ratio:.1f}x the fastest; target {workload.target}x {verdict}{'' if agree else '; ANSWERS DIFFER'}", flush=True)
+        print(
+            f"  {ratio:.1f}x the fastest; target {workload.target}x {verdict}{'' if agree else '; ANSWERS DIFFER'}",
+            flush=True,
+        )
     return agree
 
 

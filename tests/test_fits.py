@@ -26,7 +26,11 @@ def test_fit_is_rs(spec):
     assert list(model.coef.index) == expected["names"]
     scale = np.outer(model.se, model.se)
     close(model.vcov / scale, expected["vcov"] / scale, atol=1e-6)
-    close(model.confint(method="wald") / model.se.values[:, None], expected["wald"] / model.se.values[:, None], atol=1e-6)
+    close(
+        model.confint(method="wald") / model.se.values[:, None],
+        expected["wald"] / model.se.values[:, None],
+        atol=1e-6,
+    )
     for kind, values in expected["residuals"].items():
         close(model.residuals(kind).head(8), values)
     close(model.predict(table(spec["data"]), type="link").head(8), expected.get("link", expected["fitted"]))
@@ -67,7 +71,11 @@ def test_nist_problems_lose_at_most_a_digit_to_r():
     del problems["_about"]
     for name, problem in problems.items():
         model = dv.lm(problem["formula"], REFERENCE / "nist" / problem["file"])
-        for ours, key in ((model.coef, "coefficients"), (model.se, "standard_errors"), (model.sigma, "residual_sd")):
+        for ours, key in (
+            (model.coef, "coefficients"),
+            (model.se, "standard_errors"),
+            (model.sigma, "residual_sd"),
+        ):
             floor = 6.5 if name == "Filip" else problem["digits"]["r_lm"][key] - 1
             assert digits(ours, problem[key]) >= floor, (name, key)
 
@@ -82,8 +90,16 @@ def test_nist_problems_lose_at_most_a_digit_to_r():
         ("logistic", "iris_logistic", lambda: dv.glm("Species ~ Sepal.Length", table("iris")[:100])),
         ("logistic", "mtcars_logistic", lambda: dv.glm("vs ~ mpg + am", dv.dataset("mtcars"))),
         ("logistic", "default_student", lambda: dv.glm("default ~ student", dv.dataset("default"))),
-        ("logistic", "default_full", lambda: dv.glm("default ~ student + balance + income", dv.dataset("default"))),
-        ("logistic", "sex2_glm", lambda: dv.glm("case ~ age + oc + vic + vicl + vis + dia", REFERENCE / "data/sex2.csv")),
+        (
+            "logistic",
+            "default_full",
+            lambda: dv.glm("default ~ student + balance + income", dv.dataset("default")),
+        ),
+        (
+            "logistic",
+            "sex2_glm",
+            lambda: dv.glm("case ~ age + oc + vic + vicl + vis + dia", REFERENCE / "data/sex2.csv"),
+        ),
         ("multinomial", "pid_vglm", lambda: dv.multinom("PID ~ .", table("pid"), reference="Republican")),
         ("multinomial", "pid_multinom", lambda: dv.multinom("PID ~ .", table("pid"))),
     ],

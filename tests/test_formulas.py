@@ -32,7 +32,17 @@ def test_generated_formulas_match_r(entry, data):
 
 @pytest.mark.parametrize(
     "term",
-    ["poly(x, 3)", "ns(x, 3)", "bs(x, 5)", "scale(x)", "cut(x, 3)", "factor(k)", "as.numeric(factor(a))", "o", "l"],
+    [
+        "poly(x, 3)",
+        "ns(x, 3)",
+        "bs(x, 5)",
+        "scale(x)",
+        "cut(x, 3)",
+        "factor(k)",
+        "as.numeric(factor(a))",
+        "o",
+        "l",
+    ],
 )
 def test_what_a_term_learns_is_replayed_on_a_single_row(term, data):
     model = dv.lm(f"y ~ {term}", data)

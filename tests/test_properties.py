@@ -64,7 +64,10 @@ def test_thread_count_changes_no_bit(response):
 @both_sizes
 def test_units(response, rows):
     frame = rows_of(rows)
-    plain, moved = fit(response, frame), fit(response, frame.assign(x=frame.x * 1e6 + 1e12, z=frame.z * 1e-30, v=frame.v * 1e40))
+    plain, moved = (
+        fit(response, frame),
+        fit(response, frame.assign(x=frame.x * 1e6 + 1e12, z=frame.z * 1e-30, v=frame.v * 1e40)),
+    )
     slopes = ~plain.coef.index.str.contains("Intercept")
     close(moved.table().statistic[slopes], plain.table().statistic[slopes], atol=1e-7)
     close(moved.fitted, plain.fitted, atol=1e-8)
@@ -77,7 +80,9 @@ def test_units(response, rows):
 )
 def test_units_of_the_response(family, link, scale):
     frame = rows_of(700).assign(cost=lambda d: d.cost + 5)
-    plain, scaled = (dv.glm("cost ~ x + few", d, family=family, link=link) for d in (frame, frame.assign(cost=frame.cost * scale)))
+    plain, scaled = (
+        dv.glm("cost ~ x + few", d, family=family, link=link) for d in (frame, frame.assign(cost=frame.cost * scale))
+    )
     close(scaled.fitted / scale, plain.fitted)
     close(scaled.table().statistic[1:], plain.table().statistic[1:])
 
@@ -95,7 +100,11 @@ def test_coded_factors_equal_their_dummies(response):
     coded = fit(response, frame, right)
     dummies = dv.model_matrix(f"~ {right}", frame).iloc[:, 1:]
     spelled = fit(response, dummies.assign(**{response: frame[response]}), ".")
-    close(coded.table().iloc[:, :2] / coded.se.values[:, None], spelled.table().iloc[:, :2] / coded.se.values[:, None], atol=1e-7)
+    close(
+        coded.table().iloc[:, :2] / coded.se.values[:, None],
+        spelled.table().iloc[:, :2] / coded.se.values[:, None],
+        atol=1e-7,
+    )
 
 
 def test_a_large_fit_solves_the_score_equations_despite_aliases_and_rare_columns():
@@ -128,7 +137,11 @@ def test_a_fit_without_its_rows_survives_json_and_arrays(response, tmp_path):
 
 def tiny_problem(family, values, random):
     places = Places(5, np.array([0, 1]), (np.array([5, 2, 3, 4]),))
-    block = Block(places, np.array([np.ones(30), random.uniform(-1, 1, 30)]), (Slot(np.arange(30) % 4, random.uniform(size=30)),))
+    block = Block(
+        places,
+        np.array([np.ones(30), random.uniform(-1, 1, 30)]),
+        (Slot(np.arange(30) % 4, random.uniform(size=30)),),
+    )
     batch = Batch(Outcome(values, random.uniform(1, 2, 30)), lambda: block)
     return Problem(family, Source([batch]), places, 30, 30.0, np.array(0.5), True)
 

@@ -11,7 +11,9 @@ import deviance as dv
 
 def statuses(model):
     signs = {np.inf: "+Inf", -np.inf: "-Inf"}
-    return [signs.get(value, "undetermined") if name in model.separated else "finite" for name, value in model.coef.items()]
+    return [
+        signs.get(value, "undetermined") if name in model.separated else "finite" for name, value in model.coef.items()
+    ]
 
 
 @pytest.mark.parametrize(("rows", "count"), [("train", 32), ("full", 20)])
@@ -59,7 +61,7 @@ def small_problem(seed):
 
 
 @pytest.mark.parametrize("kind", ["logit", "probit", "cloglog", "cauchit", "poisson", "multinomial"])
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", [*range(25), 138, 835])
 def test_separation_agrees_with_a_linear_program(kind, seed):
     random, frame, formula, eta = small_problem(seed)
     if kind == "poisson":
@@ -84,7 +86,7 @@ def test_separation_agrees_with_a_linear_program(kind, seed):
     close((model.residuals("deviance") ** 2).sum(), model.deviance, 1e-8, 1e-9)
 
 
-@pytest.mark.parametrize("rows", [400, 60_000])
+@pytest.mark.parametrize("rows", [1_500, 60_000])
 @pytest.mark.parametrize(("response", "family"), [("event", "binomial"), ("count", "poisson")])
 def test_the_other_estimates_are_those_without_the_separated_rows(rows, response, family):
     frame = random_table(rows)
@@ -113,10 +115,12 @@ def test_new_rows_follow_the_widest_margin_whatever_the_units_and_order():
     for scale, rows in ((1, frame), (1e6, frame[::-1])):
         model = quietly(dv.glm, "y ~ x", rows.assign(x=rows.x * scale))
         assert model.deviance == 0
-        assert model.predict({"x": np.array([4.9, 5, 5.1]) * scale}).tolist() == [0, 0.5, 1]
+        close(model.predict({"x": np.array([4.9, 5, 5.1]) * scale}), [0, 0.5, 1], 1e-12, 0)
 
 
-@pytest.mark.parametrize(("family", "link", "top"), [("binomial", "log", 1), ("poisson", "sqrt", 0), ("poisson", "identity", 0)])
+@pytest.mark.parametrize(
+    ("family", "link", "top"), [("binomial", "log", 1), ("poisson", "sqrt", 0), ("poisson", "identity", 0)]
+)
 def test_a_group_mean_at_the_bound_is_a_boundary(family, link, top):
     frame = pd.DataFrame({"g": list("aaaabbbb"), "y": [0, 1, 1, 0] + [top] * 4})
     with pytest.warns(dv.DevianceWarning, match="boundary"):

@@ -57,11 +57,16 @@ fit_spec <- function(s, formula = s$formula) {
   arguments <- list(as.formula(formula, globalenv()), data = d)
   if (!is.null(s$options$weights)) arguments$weights <- d[[s$options$weights]]
   if (s$fitter == "lm") return(do.call(lm, arguments))
-  if (s$fitter == "multinom") return(do.call(vglm, c(arguments, family = multinomial(refLevel = 1), epsilon = 1e-14, maxit = 100)))
+  if (s$fitter == "multinom") return(do.call(vglm, c(arguments, family = multinomial(refLevel = 1), epsilon = 1e-10, criterion = "coefficients", maxit = 100)))
   family <- get(sub("gamma", "Gamma", s$options$family))
   arguments$family <- if (is.null(s$options$link)) family() else family(s$options$link)
   arguments$control <- glm.control(1e-14, 500)
-  m <- do.call(glm, arguments)
+  start <- NULL
+  if (!is.null(s$options$link)) {  # glm cannot always find its own
+    y <- do.call(glm, arguments[c(1, 2)] |> c(family = family))$y
+    start <- c(arguments$family$linkfun(mean(y)), numeric(ncol(model.matrix(arguments[[1]], d)) - 1))
+  }
+  m <- suppressWarnings(do.call(glm, c(arguments, list(start = start))))
   # glm stops on the deviance and its weights lag a step, so restart it until the coefficients rest too.
   for (i in 1:25) m <- suppressWarnings(do.call(glm, c(arguments, list(start = coef(m)))))
   m

@@ -23,7 +23,7 @@ class _Commands(click.Group):
             click.echo(f"Error: {error}", err=True)
         except MemoryError:
             click.echo("Error: The job needs more memory than there is. Use fewer rows or terms.", err=True)
-        ctx.exit(2)
+        sys.exit(2)
 
 
 @click.group(cls=_Commands)
@@ -42,8 +42,20 @@ def _data_options(command: Callable[..., None]) -> Callable[..., None]:
     options = (
         click.option("--columns", metavar="A,B,...", help="Column names, for a file without a header."),
         click.option("--header/--no-header", default=None, help="Whether a row names the columns, if it is unclear."),
-        click.option("--types", multiple=True, callback=_pairs, metavar="COLUMN=TYPE", help="number, text, logical, date, factor, or a date format."),
-        click.option("--levels", multiple=True, callback=_pairs, metavar="COLUMN=A,B,...", help="A factor's levels, in order."),
+        click.option(
+            "--types",
+            multiple=True,
+            callback=_pairs,
+            metavar="COLUMN=TYPE",
+            help="number, text, logical, date, factor, or a date format.",
+        ),
+        click.option(
+            "--levels",
+            multiple=True,
+            callback=_pairs,
+            metavar="COLUMN=A,B,...",
+            help="A factor's levels, in order.",
+        ),
         click.option("--missing", multiple=True, metavar="TEXT", help="What marks a gap, in place of the usual marks."),
         click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
         click.option("--separator", metavar="CHARACTER", help="What separates the cells."),

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 from deviance.runtime.errors import DevianceError, check_choice
 from deviance.runtime.threads import ordered_map
 
-Cells = pa.ChunkedArray
+Cells: TypeAlias = pa.ChunkedArray
 
 USUAL_GAPS = ("", "NA", "N/A", "n/a", "na", "NaN", "nan", "NULL", "null", ".", "-", "?", "#N/A")
 _TYPES = ("number", "text", "logical", "date", "factor")
@@ -169,9 +170,8 @@ def _as_logical(values: Cells, asked: bool) -> Cells | None:
 
 def _as_dates(values: Cells, kind: str | None) -> Cells | None:
     """None unless exactly one reading fits every cell."""
-    formats = [kind] if kind not in (None, "date") else [
-        each for pattern, spellings in _DATE_FORMATS.items() if _all_match(values, f"^({pattern})$") for each in spellings
-    ]  # fmt: skip
+    known = (spellings for pattern, spellings in _DATE_FORMATS.items() if _all_match(values, f"^({pattern})$"))
+    formats = next(known, ()) if kind in (None, "date") else (kind,)
     readings = []
     for each in formats:
         try:

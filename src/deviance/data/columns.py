@@ -76,7 +76,7 @@ def label(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return "TRUE" if value else "FALSE"
     if isinstance(value, float | np.floating):
-        return f"{value + 0.0:.0f}" if value.is_integer() and abs(value) < 1e17 else number_text(float(value))
+        return f"{value + 0.0:.0f}" if value.is_integer() and abs(float(value)) < 1e17 else number_text(float(value))
     return str(value)
 
 

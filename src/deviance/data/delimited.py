@@ -182,7 +182,11 @@ def _split(body: memoryview, separator: str, width: int, name: str, skipped: int
         )
     except pa.ArrowInvalid:
         return _split_slowly(body, separator, width, name, skipped)
-    if len(table) and re.search(r"[\r\n]", table.column(width - 1)[-1].as_py()) and not bytes(body[-200:]).rstrip().endswith(b'"'):
+    if (
+        len(table)
+        and re.search(r"[\r\n]", table.column(width - 1)[-1].as_py())
+        and not bytes(body[-200:]).rstrip().endswith(b'"')
+    ):
         raise DevianceError(f"{name} has a quote that is never closed, in row {len(table):,} of the data.")
     if any(pc.any(pc.starts_with(column[:1_000], ' "')).as_py() for column in table.columns):
         return _split_slowly(body, separator, width, name, skipped)  # Arrow misses a quote that follows a space
@@ -195,15 +199,15 @@ def _split_slowly(body: memoryview, separator: str, width: int, name: str, skipp
     for row in _rows(io.StringIO(str(body, "utf-8"), newline=""), separator):
         if len(row.cells) < width or any(row.cells[width:]):
             raise DevianceError(
-                f"{name} has {counted(len(row.cells), 'cell')} instead of {width:,} on line {skipped + row.end:,}. Look "
-                "there for a stray separator or quote, a note under the table, or a file cut short; or pass separator=."
+                f"{name} has {counted(len(row.cells), 'cell')} instead of {width:,} on line {skipped + row.end:,}. "
+                "Look there for a stray separator or quote, a note under the table, or a file cut short."
             )
         rows.append(row.cells)
     return [pa.chunked_array([[cells[at] for cells in rows]], pa.string()) for at in range(width)]
 
 
 def _tidied(cells: list[pa.ChunkedArray], names: list[str], name: str) -> pa.Table:
-    columns = {}
+    columns: dict[str, pa.ChunkedArray] = {}
     for at, (title, column) in enumerate(zip(names, cells, strict=True)):
         if not title and not pc.any(pc.not_equal(column, "")).as_py():
             continue
@@ -229,9 +233,9 @@ def without_total(table: pa.Table, name: str, spelling: Spelling) -> pa.Table:
     if len(words) != 1 or not _TOTAL.fullmatch(last[words[0]]) or pc.index(body[words[0]], last[words[0]]).as_py() >= 0:
         return table
     for column in typed_columns(table, {}, spelling).columns:
-        if (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)) and column[-1].is_valid:
-            if math.isclose(pc.sum(column[:-1], min_count=0).as_py(), column[-1].as_py(), rel_tol=1e-4):
-                return body
+        summable = (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)) and column[-1].is_valid
+        if summable and math.isclose(pc.sum(column[:-1], min_count=0).as_py(), column[-1].as_py(), rel_tol=1e-4):
+            return body
     raise DevianceError(
         f"The last row of {name} is marked {last[words[0]]!r}, but no column adds up to it. "
         "Delete the row if it is a summary, or rename it if it is data."

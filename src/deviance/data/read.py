@@ -50,9 +50,13 @@ def read(
     if decimal is not None:
         check_choice("decimal", decimal, (".", ","))
     if not isinstance(types, Mapping | None) or not isinstance(levels, Mapping | None) or isinstance(columns, str):
-        raise DevianceError('Write the options as in columns=["x", "g"], types={"x": "text"}, levels={"g": ["a", "b"]}.')
+        raise DevianceError(
+            'Write the options as in columns=["x", "g"], types={"x": "text"}, levels={"g": ["a", "b"]}.'
+        )
     types, levels = dict(types or {}), dict(levels or {})
-    marks = None if missing is None else [label(m) for m in (missing if pd.api.types.is_list_like(missing) else [missing])]
+    marks = (
+        None if missing is None else [label(m) for m in (missing if pd.api.types.is_list_like(missing) else [missing])]
+    )
     name, data = _contents(source)
     if data.startswith(b"PAR1"):
         options = (columns, header, marks, decimal, separator, encoding)

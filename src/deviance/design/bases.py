@@ -91,7 +91,9 @@ def _recurrence(
     return origin, tuple(shifts[:-1]), tuple(norms)
 
 
-def _orthonormal(x: Array, shifts: list[float] | tuple[float, ...], norms: list[float] | tuple[float, ...]) -> list[Array]:
+def _orthonormal(
+    x: Array, shifts: list[float] | tuple[float, ...], norms: list[float] | tuple[float, ...]
+) -> list[Array]:
     rows = [np.zeros_like(x), np.full_like(x, 1 / norms[0])]
     for shift, previous, norm in zip(shifts, norms, norms[1:], strict=False):
         rows.append(((x - shift) * rows[-1] - previous * rows[-2]) / norm)
@@ -136,8 +138,12 @@ def learn_spline(arguments: Arguments, columns: Source[Array]) -> Knots:
         raise arguments.error("there must be two different boundary knots, so the column cannot be constant.")
     inner = arguments.numbers("knots")
     if inner is None:
-        least = arguments.flag("intercept", False) + (_spline_degree(arguments) if arguments.call.function == "bs" else 1)
-        inner = _quantile_knots(arguments, columns, arguments.whole("df", least, least, _MOST_COLUMNS) - least, boundary)
+        least = arguments.flag("intercept", False) + (
+            _spline_degree(arguments) if arguments.call.function == "bs" else 1
+        )
+        inner = _quantile_knots(
+            arguments, columns, arguments.whole("df", least, least, _MOST_COLUMNS) - least, boundary
+        )
     if len(inner) > _MOST_COLUMNS or not all(boundary[0] <= knot <= boundary[1] for knot in inner):
         raise arguments.error(
             f"the knots must lie from {boundary[0]:g} to {boundary[1]:g}, and number at most {_MOST_COLUMNS:,}."

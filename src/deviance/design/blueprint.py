@@ -44,7 +44,9 @@ class Blueprint:
         """What a table needs in order to be scored."""
         return [name for name in self.terms.predictor_names if name in self.kinds]
 
-    def rows(self, table: Table, unseen: str = "error", observed: bool = False, weights: str | None = None) -> Source[Rows]:
+    def rows(
+        self, table: Table, unseen: str = "error", observed: bool = False, weights: str | None = None
+    ) -> Source[Rows]:
         """The rows that can be scored. With `observed`, those that have a response too."""
         for name in self.kinds if observed else self.columns:
             table.require(name)

@@ -27,7 +27,8 @@ class Builder:
         self.plain_terms: list[tuple[int, int]] = []  # a variable as it stands, and its dense row
         self.dense_terms: list[tuple[tuple[Part, ...], slice]] = []
         self.coded_terms: list[tuple[list[Part], list[Part]]] = []
-        dense, coded, numeric = [0] * layout.intercept, [], []
+        dense, coded = [0] * layout.intercept, []
+        numeric: list[int] = []
         for parts, span in zip(layout.terms, layout.spans, strict=True):
             indexed = [part for part in parts if part.is_indexed]
             if all_dense or math.prod(len(part.suffixes) for part in indexed) <= _FEW_LEVELS:

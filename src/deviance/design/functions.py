@@ -128,7 +128,8 @@ def _as_numeric(use: Use) -> Column:
 
 
 def _cbind(use: Use) -> Column:
-    rows, suffixes = [], []
+    rows: list[Array] = []
+    suffixes: list[str] = []
     for (keyword, node), column in zip(use.arguments.rest, use.numbers(), strict=True):
         rows += list(column.floats()) if column.suffixes else [column.floats()]
         suffixes += column.suffixes or [keyword or (node.name if isinstance(node, Name) else "")]

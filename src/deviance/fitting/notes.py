@@ -39,7 +39,9 @@ def on_design(fit: Fit) -> list[str]:
     basis, names, notes = fit.estimates.basis, fit.blueprint.layout.names, []
     if len(basis.aliases):
         aliased = compress(names, fit.aliased)
-        notes.append(f"Aliased, being constant or a combination of earlier columns, and so not estimated: {listing(aliased, 8)}.")
+        notes.append(
+            f"Aliased, being constant or a combination of earlier columns, and so not estimated: {listing(aliased, 8)}."
+        )
     if len(basis.nearly_collinear):
         notes.append(
             f"Nearly a combination of earlier columns: {listing((names[j] for j in basis.nearly_collinear), 8)}. "

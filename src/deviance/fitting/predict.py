@@ -150,5 +150,9 @@ def _classes(fit: Fit, chances: Array, index: pd.Index) -> pd.Series:
     codes[np.isnan(chances[-1])] = -1
     classes: Any = pd.Categorical.from_codes(codes, list(response.classes))
     if not any(isinstance(each, str) for each in response.classes):  # so that sums and means work
-        classes = np.array(response.classes)[codes] if codes.min(initial=0) >= 0 else pd.array(list(response.classes)).take(codes, allow_fill=True)
+        classes = (
+            np.array(response.classes)[codes]
+            if codes.min(initial=0) >= 0
+            else pd.array(list(response.classes)).take(codes, allow_fill=True)
+        )
     return pd.Series(classes, index, name=fit.response_name)

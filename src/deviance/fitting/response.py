@@ -97,15 +97,19 @@ class Observed:
         hits = self.rows.reduce(found)
         return f"{hits[0][1]:g} in {self.table.row_name(hits[0][0])}" if hits else None
 
+    def _column_of(self, part: Rows) -> Column:
+        assert part.response is not None
+        return vector(part.response, self.node)
+
     @cached_property
     def labels(self) -> tuple[Any, ...]:
-        levels = learn_levels(self.node, self.rows, lambda part: vector(part.response, self.node), self.table, False)  # type: ignore[arg-type]
+        levels = learn_levels(self.node, self.rows, self._column_of, self.table, check=False)
         values = levels.values
         # Codes such as "1", "2", "3" are plainly classes; measurements with a stray word are not.
         all_codes = len(values) <= 20 and all(as_number(value).is_integer() for value in values)
         if isinstance(self.column, Factor) and not self.column.declared and not all_codes:
             if len(values) > 2:
-                learn_levels(self.node, self.rows, lambda part: part.response, self.table)
+                learn_levels(self.node, self.rows, self._column_of, self.table)
             elif len({label(value).strip().casefold() for value in values}) < len(values):
                 check_meant_as_factor(self.node.text, dict.fromkeys(levels.labels, 1), lambda _: "some rows")
         return tuple(map(_plain, values))
@@ -146,7 +150,7 @@ def learn_response(observed: Observed, family: str, positive: Any, reference: An
     if isinstance(observed.column, Factor):
         raise DevianceError(
             f"The response {name} must hold numbers for a {family} model, but it holds "
-            f"{listing(map(repr, observed.labels), 4)}. For classes, use glm(family=\"binomial\") or multinom."
+            f'{listing(map(repr, observed.labels), 4)}. For classes, use glm(family="binomial") or multinom.'
         )
     vector(observed.column, observed.node)
     if family.endswith("poisson"):
@@ -164,7 +168,9 @@ def _refuse(observed: Observed, wrong: Callable[[Array], Array], rule: str) -> N
 def _two_classes(observed: Observed, positive: Any) -> Response:
     name, column = observed.node.text, observed.column
     if observed.width > 2:
-        raise DevianceError("A binomial response takes two columns, cbind(successes, failures). For more, use multinom.")
+        raise DevianceError(
+            "A binomial response takes two columns, cbind(successes, failures). For more, use multinom."
+        )
     if observed.width == 2:
         classes = _count_names(observed)
         return Response("counts", classes, 1 if positive is None else 1 - _position(classes, positive, name))
@@ -239,6 +245,9 @@ def _position(classes: tuple[Any, ...], wanted: Any, name: str) -> int:
     labels = [label(each) for each in classes]
     if label(wanted) in labels:
         return labels.index(label(wanted))
-    if isinstance(classes[0], bool) and (spelled := {"1": "TRUE", "0": "FALSE"}.get(label(wanted), label(wanted).upper())) in labels:
+    if (
+        isinstance(classes[0], bool)
+        and (spelled := {"1": "TRUE", "0": "FALSE"}.get(label(wanted), label(wanted).upper())) in labels
+    ):
         return labels.index(spelled)
     raise DevianceError(f"The response {name} has no class {wanted!r}. {suggestion(label(wanted), labels)}")

@@ -146,8 +146,6 @@ class _Build(Transformer[Token, Any]):
     def number(self, token: Token) -> Node:
         digits = token.removesuffix("L")
         value = float(int(digits, 16)) if digits[:2].lower() == "0x" else float(digits)
-        if token.endswith("L") and value.is_integer():
-            return Constant(f"{value:.0f}L", 1, value)
         text = nodes.number_text(value)
         # The text is what a saved model keeps, so it must give the same number back.
         return Constant(text if float(text) == value else repr(value), 1, value)

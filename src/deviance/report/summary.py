@@ -108,7 +108,9 @@ def _residuals(fit: Fit) -> Grid:
 def _coefficients(fit: Fit, table: pd.DataFrame) -> Grid:
     letter, count = "t" if wald.uses_t(fit) else "z", len(table)
     both = numbers.together([*table["estimate"], *table["se"]])
-    estimates = ["undetermined" if flag and text == "NA" else text for text, flag in zip(both, fit.separated, strict=False)]
+    estimates = [
+        "undetermined" if flag and text == "NA" else text for text, flag in zip(both, fit.separated, strict=False)
+    ]
     marks = [
         "aliased" if aliased else "separated" if separated else numbers.stars(p)
         for p, aliased, separated in zip(table["p"], fit.aliased, fit.separated, strict=True)

@@ -125,9 +125,14 @@ def _unit_rows(rows: Array) -> Array:
 
 
 def _nonnegative_fit(matrix: Array, target: Array) -> Array:
-    from scipy.optimize import nnls
+    """SciPy's quick solver now and then stops short when columns tie, so its answer is checked."""
+    from scipy.optimize import lsq_linear, nnls
 
-    return nnls(matrix, target, maxiter=100 * max(matrix.shape))[0]
+    shares = nnls(matrix, target, maxiter=100 * max(matrix.shape))[0]
+    slopes = (target - matrix @ shares) @ matrix
+    if np.where(shares > 0, np.abs(slopes), slopes).max() <= 1e-11 * max(np.abs(matrix).max() ** 2, 1):
+        return shares
+    return np.maximum(lsq_linear(matrix, target, (0, np.inf), "bvls", tol=1e-15, max_iter=100 * matrix.shape[1]).x, 0)
 
 
 def _least_distance(rows: Array) -> tuple[Array | None, Array]:

@@ -95,7 +95,9 @@ def _polished(design: Problem, basis: Basis, found: Supremum) -> Supremum:
     return Supremum(found.problem, replace(step, coefficients=found.coefficients + step.coefficients))
 
 
-def _batches(parts: Source[Part], builder: Builder, family: Family, size: int, centres: Array | None = None) -> tuple[Source[Batch], Array]:
+def _batches(
+    parts: Source[Part], builder: Builder, family: Family, size: int, centres: Array | None = None
+) -> tuple[Source[Batch], Array]:
     keep = size * len(builder.places.dense) <= _KEPT_NUMBERS or centres is not None
     rows, outcome = parts.first()
     # Several classes need a row of weights for each pair of them.
@@ -146,7 +148,11 @@ def _basis_and_pilot(
         return basis, None, _solved(basis.applied(small), small_gram, None, tolerance=_PILOT_TOLERANCE)
     sampled_rank = len(basis.kept)
     basis, gram = learn_basis(design, centres, precision, _AMPLIFICATION)
-    return basis, gram, _solved(basis.applied(small), None, None, _PILOT_TOLERANCE) if len(basis.kept) == sampled_rank else None
+    return (
+        basis,
+        gram,
+        _solved(basis.applied(small), None, None, _PILOT_TOLERANCE) if len(basis.kept) == sampled_rank else None,
+    )
 
 
 def _solved(problem: Problem, gram: Array | None, pilot: Supremum | None, tolerance: float = TOLERANCE) -> Supremum:
@@ -172,18 +178,21 @@ def _estimates(design: Problem, basis: Basis, found: Supremum) -> Estimates:
     fitted = problem.fitted(optimum.coefficients)
     if family.estimates_dispersion and not family.is_least_squares:
         pearson = fitted.reduce(lambda pair: pair[0].total(family.pearson(pair[0].values, pair[1]) ** 2))
+    null_deviance = _null_deviance(design)
+    # Where the deviance has several dips, as with a Gaussian inverse link, this can show that ours is not the lowest.
+    astray = design.intercept and optimum.deviance > null_deviance + 1e-6 * (null_deviance + design.unit)
     return Estimates(
         basis,
         found.coefficients.reshape(problem.shape),
         curvature.inverse,
         optimum.deviance,
-        _null_deviance(design),
+        null_deviance,
         math.nan if family.is_quasi else family.loglik(optimum.deviance, design.outcomes, fitted),
         pearson,
         design.size,
         design.weight,
         optimum.steps,
-        optimum.converged,
+        optimum.converged and not astray,
         found.on_boundary,
         _divergence(basis, found),
     )

@@ -28,7 +28,10 @@ class Gaussian(Family):
 
     def loglik(self, deviance: float, outcomes: Source[Outcome], fitted: Fitted) -> float:
         n, log_weights = outcomes.reduce(
-            lambda outcome: (len(outcome.values), 0.0 if outcome.weights is None else np.log(outcome.weights).sum())
+            lambda outcome: (
+                len(outcome.values),
+                0.0 if outcome.weights is None else np.log(outcome.weights).sum(),
+            )
         )
         return float(log_weights - n * (np.log(2 * math.pi * deviance / n) + 1)) / 2
 
@@ -43,8 +46,23 @@ class Gamma(Family):
             self.bounds = (0.0, math.inf)
 
     def deviances(self, y: Array, eta: Array) -> Array:
-        ratio = y / self.mean(eta)
-        return 2 * (ratio - 1 - np.log(ratio))
+        excess = self.pearson(y, eta)
+        return 2 * (excess - (np.log(y) - eta if self.link.name == "log" else np.log(y / self.mean(eta))))
+
+    def pearson(self, y: Array, eta: Array) -> Array:
+        return y / self.mean(eta) - 1
+
+    def derivatives(self, outcome: Outcome, eta: Array, information: Information) -> Derivatives:
+        if self.link.name != "log":
+            return super().derivatives(outcome, eta, information)
+        # Without the mean's square, which overflows long before a far-out row stops mattering.
+        ratio = outcome.values * np.exp(-eta)
+        weights = np.ones_like(eta) if information == "expected" else ratio
+        return (
+            outcome.total(self.deviances(outcome.values, eta)),
+            outcome.weighted(ratio - 1),
+            outcome.weighted(weights),
+        )
 
     def loglik(self, deviance: float, outcomes: Source[Outcome], fitted: Fitted) -> float:
         """At the dispersion that R uses here: the mean deviance."""
@@ -67,13 +85,16 @@ class Poisson(Family):
             self.bounds, self.reaches_bound = (0.0, math.inf), True
 
     def deviances(self, y: Array, eta: Array) -> Array:
-        return _poisson_deviances(y, self.mean(eta))
+        mean = self.mean(eta)
+        return 2 * (x_times(y, np.log(y) - (eta if self.is_canonical else np.log(mean))) - (y - mean))
 
     def derivatives(self, outcome: Outcome, eta: Array, information: Information) -> Derivatives:
         if not self.is_canonical:
             return super().derivatives(outcome, eta, information)
         y, mean = outcome.values, np.exp(eta)
-        return outcome.total(_poisson_deviances(y, mean)), outcome.weighted(y - mean), outcome.weighted(mean)
+        residuals = y - mean
+        deviance = 2 * outcome.total(y * (np.log(y + (y == 0)) - eta) - residuals)
+        return deviance, outcome.weighted(residuals), outcome.weighted(mean)
 
     def observed(self, outcome: Outcome) -> Array:
         return np.array([np.ones(len(outcome.values), bool), outcome.values > 0])
@@ -89,10 +110,6 @@ class Poisson(Family):
             return outcome.total(y * np.log(y + (y == 0)) - y - gammaln(y + 1)) if are_whole(y) else -math.inf
 
         return outcomes.reduce(saturated) - deviance / 2
-
-
-def _poisson_deviances(y: Array, mean: Array) -> Array:
-    return 2 * (y * np.log(np.where(y > 0, y / mean, 1)) - (y - mean))
 
 
 def are_whole(values: Array) -> bool:

@@ -112,6 +112,13 @@ LINKS = {
             has_units=True,
         ),
         Link("sqrt", np.sqrt, np.square, lambda eta: 2 * eta, np.reciprocal, has_units=True),
-        Link("inverse", np.reciprocal, np.reciprocal, lambda eta: -(eta**-2), lambda eta: -2 / eta, has_units=True),
+        Link(
+            "inverse",
+            np.reciprocal,
+            np.reciprocal,
+            lambda eta: -(eta**-2),
+            lambda eta: -2 / eta,
+            has_units=True,
+        ),
     )
 }

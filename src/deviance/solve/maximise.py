@@ -24,7 +24,9 @@ class Supremum:
         return found if self.separation is None else self.separation.finite_part(found)
 
 
-def maximise(problem: Problem, gram: Array | None = None, pilot: Supremum | None = None, tolerance: float = TOLERANCE) -> Supremum:
+def maximise(
+    problem: Problem, gram: Array | None = None, pilot: Supremum | None = None, tolerance: float = TOLERANCE
+) -> Supremum:
     """The design's cross-product, or the answer on a sample of the rows, gives a better start."""
     family = problem.family
     problem = problem if pilot is None else replace(problem, sample=pilot.problem.batches)
@@ -77,7 +79,8 @@ def _beyond_stall(problem: Problem, stalled: Optimum, tolerance: float) -> Supre
         if separation is None and hint is not None:
             continue
         patient = hint is None and not problem.family.reaches_bound
-        optimum = newton(limit, stalled.coefficients, patient=patient, tolerance=tolerance)
+        start = starting_point(problem).coefficients if hint is None else hint
+        optimum = newton(limit, start, patient=patient, tolerance=tolerance)
         optimum.steps = steps = steps + optimum.steps
         if optimum.converged:
             break
@@ -86,17 +89,22 @@ def _beyond_stall(problem: Problem, stalled: Optimum, tolerance: float) -> Supre
 
 def _along_barrier(found: Supremum, start: Array) -> Supremum:
     """Responses moved a little off their bounds keep the optimum inside. Let that little go to 0."""
-    problem, rooms, steps = found.problem, [], found.optimum.steps
+    problem, best, reached = found.problem, found.optimum, 1.0
+    steps = best.steps
     for share in 10.0 ** np.arange(-1, -11, -1):
-        inner = problem.with_outcomes(
-            lambda batch, share=share: replace(  # type: ignore[misc]
-                batch.outcome, values=problem.family.moderated(batch.outcome.values, problem.mean, share)
-            )
-        )
-        optimum = newton(inner, start, tolerance=1e-3)
-        start, steps = optimum.coefficients, steps + optimum.steps
-        rooms.append(problem.fitted(start).reduce(lambda pair: float(problem.room(pair[1]).min()), min))
-    if rooms[-1] > 0.7 * rooms[-2]:
-        return replace(found, optimum=newton(problem, start))
-    optimum = replace(optimum, deviance=problem.at(start, None).deviance, steps=steps)
-    return replace(found, optimum=optimum, on_boundary=True)
+        optimum = newton(_moderated(problem, share), start, tolerance=1e-3)
+        steps += optimum.steps
+        if not optimum.converged and reached <= 1e-6:  # rounding has taken over
+            break
+        start, best, reached = optimum.coefficients, optimum, share if optimum.converged else 1.0
+    if (inside := newton(problem, start, patient=False)).converged:
+        return replace(found, optimum=inside)
+    best = replace(best, deviance=problem.at(start, None).deviance, steps=steps)
+    return replace(found, optimum=best, on_boundary=best.converged)
+
+
+def _moderated(problem: Problem, share: float) -> Problem:
+    typical = np.asarray(problem.mean or 1.0)
+    return problem.with_outcomes(
+        lambda batch: replace(batch.outcome, values=problem.family.moderated(batch.outcome.values, typical, share))
+    )

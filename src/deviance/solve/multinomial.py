@@ -37,7 +37,11 @@ class Multinomial(Family):
         else:
             fit = x_times(y, scores - np.log(y)).sum(axis=0)
         weights = self.pair_products(chances, outcome.weighted(chances)) if information else None
-        return 2 * outcome.total(np.log(total) - fit), outcome.weighted(self.shares(y)[1:] - chances[1:]), weights
+        return (
+            2 * outcome.total(np.log(total) - fit),
+            outcome.weighted(self.shares(y)[1:] - chances[1:]),
+            weights,
+        )
 
     def pair_products(self, first: Array, second: Array) -> Array:
         return np.concatenate([first[k] * second[k + 1 :] for k in range(self.classes - 1)])

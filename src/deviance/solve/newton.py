@@ -14,6 +14,7 @@ from deviance.solve.problem import Point
 TOLERANCE = 1e-6  # on the next step's shift, so that the information is that of the optimum too
 _MOST_STEPS = 200
 _MOST_HALVINGS = 60
+_LONG_SHIFT = 20
 _TRUSTED_INFLATION = 1e11
 _COSTLY = 2e7  # multiplications for one information matrix, above which steps reuse it
 
@@ -34,13 +35,14 @@ class Curvature:
 
     def __init__(self, information: Array, free: Array | None = None) -> None:
         self.information, self.free = information, free
-        self._matrix = matrix = information if free is None else information[np.ix_(free, free)]
+        self._root: Array
+        matrix = information if free is None else information[np.ix_(free, free)]
         self._root, failed = lapack.dpotrf(matrix, lower=True) if len(matrix) else (matrix, 0)
         self.is_definite = not failed and (not len(matrix) or math.isfinite(self._root[-1, -1]))
         for damping in (1e-12, 1e-8, 1e-4, 1.0, 1e4):
             if not failed:
                 break
-            ridge = damping * np.maximum(np.abs(matrix.diagonal()), 1e-300)
+            ridge = damping * np.maximum(np.abs(matrix.diagonal()), 1e-220)
             self._root, failed = lapack.dpotrf(matrix + np.diag(ridge), lower=True)
         self._inverse: Array | None = None
 
@@ -141,7 +143,9 @@ def _line_search(
         if trial.deviance <= point.deviance - 0.5 * share * decrement + rounding:
             return (objective.at(trial.coefficients, "observed") if halvings else trial), left_bounds
         left_bounds |= trial.deviance == math.inf
-        share, step = share / 2, step / 2
+        # Where weights have all but vanished, a step can be too long for any number of halvings.
+        cut = 2.0 if halvings != 1 else max(2.0, objective.shift(point.coefficients, step) / _LONG_SHIFT)
+        share, step = share / cut, step / cut
     return None, left_bounds
 
 
@@ -162,7 +166,7 @@ class _Reuse:
         self.shift = shift
         if shift * rate < self.tolerance:
             return "observed"
-        if rate < 0.05 or shift * rate**2 < self.tolerance:
+        if rate < 0.05 or shift * rate * rate < self.tolerance:
             return None
         return "rough" if shift > 5e-3 else "observed"
 

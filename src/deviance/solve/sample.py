@@ -23,7 +23,9 @@ def sample_size(rows: int, coefficients: int, family: Family) -> int | None:
 
 def sample(parts: Source[Part], family: Family, size: int) -> Source[Part]:
     """Classes get equal shares, and rare cells are kept whole, so that it rarely separates by chance."""
-    classes, *cells = parts.reduce(lambda part: tuple(np.bincount(codes, minlength=n) for codes, n in _cells(part, family)))
+    classes, *cells = parts.reduce(
+        lambda part: tuple(np.bincount(codes, minlength=n) for codes, n in _cells(part, family))
+    )
     class_chances = np.minimum(size / np.count_nonzero(classes) / np.maximum(classes, 1), 1)
     per_cell = min(_PER_CELL, max(size // max(sum(map(len, cells)), 1), 3))
     chances = [np.minimum(per_cell / np.maximum(counts, 1), 1) for counts in cells]

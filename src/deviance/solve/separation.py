@@ -75,7 +75,9 @@ class Separation:
             mask = margins(problem, batch.block(), observed, self.direction) > self.tolerance
             if problem.family.leading:
                 return replace(batch.outcome, closed=mask)
-            return replace(batch.outcome, closed=mask, weights=batch.outcome.weighted(1.0 - mask.any(axis=0)))
+            return replace(
+                batch.outcome, closed=mask, weights=batch.outcome.weighted(np.where(mask.any(axis=0), 0.0, 1.0))
+            )
 
         scaled = span.T * np.sqrt(self.geometry.metric.diagonal())
         order = scipy.linalg.qr(scaled, mode="r", pivoting=True)[1]

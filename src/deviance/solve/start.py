@@ -16,11 +16,11 @@ from deviance.solve.problem import Batch, Point, Problem
 def starting_point(problem: Problem, gram: Array | None = None) -> Point:
     """`gram` is the weighted cross-product of the design, if it is at hand."""
     family, has_offset = problem.family, problem.batches.first().outcome.offset is not None
-    if gram is not None and isinstance(family, Binomial) and family.is_canonical and problem.intercept and not has_offset:
-        if (point := _discriminant(problem, gram)) is not None:
-            return point
+    plain_binomial = isinstance(family, Binomial) and problem.intercept and not has_offset
+    if plain_binomial and family.is_canonical and gram is not None and (point := _discriminant(problem, gram)):
+        return point
     constant = _constant(problem)
-    if family.leading or (isinstance(family, Binomial) and problem.intercept and not has_offset):
+    if family.leading or plain_binomial:
         return problem.at(constant, "observed")
     candidates = [problem.at(each, "observed") for each in (constant, _near_the_data(problem))]
     best = min(candidates, key=lambda point: point.deviance)

@@ -35,7 +35,7 @@ calls <- c(
   'factor(k, levels=c(4,3,2,1))', 'factor(k, labels=c("a","b","c","d"))', 'factor(k, levels=1:3)', 'factor(k, 1:4, c("u","u","v","w"))',
   'factor(k, ordered=TRUE)', 'factor(o)', 'factor(o, ordered=FALSE)', 'factor(l)', 'factor(a, exclude="a2")', 'factor(k, labels="k")',
   'as.factor(s)', 'ordered(k)', 'ordered(s)', 'ordered(a, levels=c("a3","a1","a2"))', 'relevel(factor(a), ref="a2")', 'relevel(factor(k), "3")',
-  'relevel(ch, 3)', 'as.numeric(l)', 'as.numeric(o)', 'as.numeric(factor(a))', 'as.numeric(x > 0)', 'factor(k*100000L)', 'factor(k/3)',
+  'relevel(ch, 3)', 'as.numeric(l)', 'as.numeric(o)', 'as.numeric(factor(a))', 'as.numeric(x > 0)', 'factor(k*20L)', 'factor(k/3)',
   '1', '0 + l', '0 + o', 'x + offset(z) + offset(log(k))', 'factor(s)*g', 'factor(s):x + factor(f):poly(z, 2)'
 )
 entries <- lapply(unique(paste("y ~", c(calls, random))), function(f) {

@@ -1,0 +1,54 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+from helpers import DATA, close, load
+
+from deviance.cli.main import main
+
+
+def run(*arguments, **options):
+    return CliRunner().invoke(main, ["fit", *map(str, arguments)], catch_exceptions=False, **options)
+
+
+def test_the_demo():
+    result = run("example:german", "y ~ x1 + x2 + x3 + x5")
+    assert result.exit_code == 0 and "1019.3" in result.stdout and "AIC: 1039.3" in result.stdout
+
+
+def test_json_from_standard_input_with_options():
+    case = next(case for case in load("cases/cases.json") if case["name"] == "zero_weights")
+    content = (DATA / "cases/zero_weights.csv").read_text().replace(",", ";").replace(".", ",")
+    result = json.loads(run("-", "y ~ x", "--model", "lm", "--weights", "w", "--json", input=content).stdout)
+    assert result["n"] == case["expect"]["n"]
+    close([result["coef"][name] for name in case["expect"]["coef"]], list(case["expect"]["coef"].values()))
+
+
+def test_json_is_strict_under_separation_and_the_warning_goes_to_standard_error():
+    result = run(DATA / "cases/level_without_events.csv", "relapse ~ age + clinic", "--json")
+    figures = json.loads(result.stdout, parse_constant=pytest.fail)
+    assert figures["coef"]["clinicwest"] is None and figures["separated"] == ["clinicwest"]
+    assert result.exit_code == 0 and result.stderr.startswith("Warning: Separation")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["example:german", "y ~ x11"], "Did you mean 'x1'"),
+        (["absent.csv", "y ~ x"], "absent.csv cannot be read"),
+        (["example:german", "y ~ x1", "--model", "lm", "--family", "poisson"], "--family does not apply"),
+        (["example:german", "y ~ x1", "--baseline", "x1"], "COLUMN=LEVEL"),
+    ],
+)
+def test_errors_have_status_2_and_no_traceback(arguments, words):
+    result = run(*arguments)
+    assert (result.exit_code, result.stdout) == (2, "") and words in result.stderr
+
+
+def test_hangul_prints_whatever_the_output_encoding():
+    command = [sys.executable, "-m", "deviance", "fit", DATA / "cases/awkward_names.csv", "혈압 ~ 지역"]
+    output = subprocess.run(command, capture_output=True, check=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert "지역서울" in output.stdout.decode()
