@@ -35,8 +35,14 @@ def to_column(values: Any, name: str) -> Column:
     return _from_numpy(np.asarray(values), name)
 
 
+def labels_of(index: pd.Index) -> list[Any]:
+    """As `tolist`, which for text takes several times as long."""
+    values = index.array
+    return values.__arrow_array__().to_pylist() if isinstance(values, pd.arrays.ArrowStringArray) else index.tolist()
+
+
 def _declared_levels(categories: pd.Index) -> tuple[Any, ...]:
-    levels = np.asarray(categories, dtype=object).tolist()
+    levels = labels_of(categories)
     return tuple(level if isinstance(level, str | int | float) else str(level) for level in levels)
 
 

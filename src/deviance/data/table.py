@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from deviance.data.arrow import with_plain_factors
 from deviance.data.columns import Array, Column, taken
-from deviance.data.convert import to_column
+from deviance.data.convert import labels_of, to_column
 from deviance.data.source import Source
 from deviance.runtime.errors import DevianceError, listing, suggestion
 from deviance.runtime.threads import ordered_map
@@ -107,7 +107,7 @@ def as_table(data: Any) -> Table:
         data = read(data)
     if isinstance(data, pd.DataFrame):
         frame = data.copy(deep=False)  # copy-on-write
-        keys = frame.columns.tolist()
+        keys = labels_of(frame.columns)
         # Wrapping each column in a Series takes a sixth of a small fit, so go round it while pandas allows.
         column_at = getattr(frame, "_get_column_array", None) or (lambda position: frame.iloc[:, position])
         return _table(keys, column_at, len(frame.index), frame.index)

@@ -44,7 +44,11 @@ class Builder:
         self.places = Places(layout.width, np.array(dense, np.intp), tuple(coded))
         # Only an intercept can absorb a shift, and only columns that are always dense can take one.
         self.centrable = np.array(numeric if layout.intercept else [], np.intp)
-        self.block_rows = min(max(_BLOCK_NUMBERS // (len(dense) + 2 * len(coded) + 1), 2_048), 32_768)
+
+    def block_rows(self, working: int = 4) -> int:
+        """How many rows a block should have, if each also needs so many working numbers."""
+        rows = _BLOCK_NUMBERS // (len(self.places.dense) + 2 * len(self.places.coded) + working)
+        return min(max(rows, 256 if working > 400 else 2_048), 32_768)
 
     def pack(self, rows: Rows) -> Rows:
         """The rows with their plain numbers as one matrix, where a data frame already keeps them so.

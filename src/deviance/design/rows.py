@@ -36,13 +36,18 @@ class Rows:
             None if self.offset is None else self.offset[which],
             None if self.response is None else taken(self.response, which),
             None if self.weights is None else self.weights[which],
-            None if self.packed is None else self.packed[:, which],
+            None if self.packed is None else _columns_of(self.packed, which),
         )
 
     def runs(self, size: int) -> list[slice]:
         """About equal runs of at most this many rows."""
         count = -(-len(self) // size)
         return [slice(run * len(self) // count, (run + 1) * len(self) // count) for run in range(count)]
+
+
+def _columns_of(matrix: Array, which: Array | slice) -> Array:
+    # Row by row, which reads memory in order where NumPy's own indexing would not.
+    return matrix[:, which] if isinstance(which, slice) else np.array([row[which] for row in matrix])
 
 
 def is_plain(column: Column) -> bool:

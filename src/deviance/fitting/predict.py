@@ -67,8 +67,10 @@ def scored(fit: Fit, rows: Source[Rows], size: int) -> Source[Scored]:
             eta[..., (np.abs(centred.times(basis.aliases)) > basis.alias_tolerances[:, None]).any(axis=0)] = np.nan
         return Scored(fit, run, block, eta, None if divergence is None else block.times(divergence.direction))
 
+    most = builder.block_rows(fit.family.working_rows)
+
     def runs(part: Rows) -> list[Rows]:
-        return [part] if len(part) <= builder.block_rows else list(map(part.taken, part.runs(builder.block_rows)))
+        return [part] if len(part) <= most else list(map(part.taken, part.runs(most)))
 
     return rows.split(runs).view(score)
 

@@ -59,7 +59,7 @@ def estimate(parts: Source[Part], layout: Layout, family: Family, precision: Arr
     """`precision` is the relative rounding in each column of the design."""
     size, weight, total = parts.reduce(lambda part: (len(part[0]), part[1].weight, family.totals(part[1])))
     builder = builder_for(layout, size)
-    if size > builder.block_rows:
+    if size > builder.block_rows():
         parts = parts.map(lambda part: (builder.pack(part[0]), part[1]))
     batches, centres = _batches(parts, builder, family, size)
     design = Problem(family, batches, builder.places, size, weight, np.asarray(total / weight), layout.intercept)
@@ -100,8 +100,7 @@ def _batches(
 ) -> tuple[Source[Batch], Array]:
     keep = size * len(builder.places.dense) <= _KEPT_NUMBERS or centres is not None
     rows, outcome = parts.first()
-    # Several classes need a row of weights for each pair of them.
-    block_rows = min(builder.block_rows, max(_KEPT_NUMBERS // math.prod(family.leading) ** 2, 256))
+    block_rows = builder.block_rows(family.working_rows)
     if centres is None and len(rows) == size <= block_rows:
         block = builder.build(rows)
         centres = _centres(builder, block.dense[:, :: max(size // 31, 1)])

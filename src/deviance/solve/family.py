@@ -51,6 +51,7 @@ class Family:
     power = 0
     canonical_link = ""
     leading: tuple[int, ...] = ()  # the shape of a row's linear predictors
+    working_rows = 4  # arrays as long as a block that `derivatives` holds at once
     bounds = (-math.inf, math.inf)  # of the linear predictor
     can_separate = False
     reaches_bound = False  # whether the maximum can lie on one of the bounds

@@ -17,6 +17,7 @@ class Multinomial(Family):
         super().__init__("multinomial", LINKS["logit"])
         self.classes = classes
         self.leading = (classes - 1,)
+        self.working_rows = classes * (classes + 3)
         self.pairs = np.triu_indices(classes, 1)
 
     def shares(self, y: Array) -> Array:

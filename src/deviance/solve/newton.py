@@ -108,13 +108,18 @@ def newton(
         gain = decrement / (point.deviance + floor)
         if not math.isfinite(decrement):
             break
-        if fresh and not point.rough and gain < tolerance**2 and objective.shift(point.coefficients, step) < tolerance:
+        if (
+            fresh
+            and not point.rough
+            and gain < tolerance**2 / 4
+            and objective.shift(point.coefficients, step) < tolerance
+        ):
             trusted = patient or curvature.inflation < _TRUSTED_INFLATION
             return Optimum(point.coefficients + step, max(point.deviance - decrement, 0.0), curvature, trusted, steps)
         crawling = 0.1 * previous < decrement < 1e-2 * objective.unit
         if not patient and fresh and (crawling or blocked > 5):
             break
-        information = reuse.next_information(point, step)
+        information = reuse.next_information(point, step, gain)
         reached, left_bounds = _line_search(objective, point, step, decrement, information, floor)
         if reached is None and fresh and not point.rough:
             break
@@ -157,9 +162,9 @@ class _Reuse:
         self.costly = objective.size * coefficients**2 > _COSTLY and tolerance < 1e-4
         self.shift = 0.0
 
-    def next_information(self, point: Point, step: Array) -> Information:
-        if not self.costly:
-            return "observed"
+    def next_information(self, point: Point, step: Array, gain: float) -> Information:
+        if not self.costly:  # only where exactly two steps are left is it sure to pay
+            return None if 3e-7 < gain < 3e-5 and point.information is not None else "observed"
         shift = self.objective.shift(point.coefficients, step, roughly=True)
         # A fresh matrix squares the error. An older one shrinks it as the last step did, or a little less.
         rate = shift / 3 if point.information is not None else 2 * shift / self.shift if self.shift else 1.0
