@@ -14,6 +14,13 @@ _HOMES = {
     "lm": "models.fitters",
     "glm": "models.fitters",
     "multinom": "models.fitters",
+    "firth": "models.fitters",
+    "anova": "models.likelihood",
+    "drop1": "models.likelihood",
+    "odds": "inference.odds",
+    "odds_ratio": "inference.odds",
+    "logit": "inference.odds",
+    "inverse_logit": "inference.odds",
 }
 __all__ = sorted(_HOMES)
 

@@ -12,7 +12,12 @@ import click
 import deviance
 from deviance.runtime.errors import DevianceError, DevianceWarning
 
-_FITTER_OPTIONS = {"lm": (), "glm": ("family", "link", "positive"), "multinom": ("reference",)}
+_FITTER_OPTIONS = {
+    "lm": (),
+    "glm": ("family", "link", "positive"),
+    "multinom": ("reference",),
+    "firth": ("positive", "reference"),
+}
 
 
 class _Commands(click.Group):
@@ -107,8 +112,8 @@ def fit(data: str, formula: str, model: str | None, as_json: bool, **options: An
             raise DevianceError(f"--{name} does not apply to the {model} model.")
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", DevianceWarning)
-        fitted = getattr(deviance, model)(formula, table, **given)
-    text = json.dumps(_strict(fitted.summary().to_dict()), ensure_ascii=False, indent=2) if as_json else str(fitted)
+        summary = getattr(deviance, model)(formula, table, **given).summary()
+    text = json.dumps(_strict(summary.to_dict()), ensure_ascii=False, indent=2) if as_json else str(summary)
     click.echo(text.encode())  # UTF-8, whatever the locale
     for warning in caught:
         click.echo(f"Warning: {warning.message}", err=True)

@@ -4,7 +4,7 @@ import os
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from deviance.data.arrow import with_plain_factors
-from deviance.data.columns import Array, Column, taken
+from deviance.data.columns import Array, Column, Factor, taken
 from deviance.data.convert import labels_of, to_column
 from deviance.data.source import Source
 from deviance.runtime.errors import DevianceError, listing, suggestion
@@ -62,6 +62,16 @@ class Table:
         labelled = not self.index.equals(pd.RangeIndex(self.size))
         return f"row {row + 1:,}" + (f" (index {self.index[row]})" if labelled else "")
 
+    def column(self, name: str) -> Column:
+        """A whole column, for work that needs it in memory."""
+        self.require(name)
+        first, *others = self.chunks.reduce(lambda chunk: [chunk[name]])
+        if not others:
+            return first
+        if isinstance(first, Factor):
+            return replace(first, codes=np.concatenate([part.codes for part in (first, *others)]))
+        return replace(first, values=np.concatenate([part.values for part in (first, *others)]))
+
     def in_chunks(self, size: int) -> "Table":
         def cut(chunk: Chunk) -> list[Chunk]:
             return [_part(chunk, start, min(start + size, chunk.size)) for start in range(0, chunk.size, size)]
@@ -69,28 +79,28 @@ class Table:
         return Table(self.names, self.chunks.split(cut), self.size, self.row_labels)
 
 
-def with_weights(table: Table, weights: Any) -> Table:
-    """The table with an array of weights as one more column, so that they travel with their rows."""
-    if isinstance(weights, pd.Series) and table.row_labels is not None and not weights.index.equals(table.index):
-        if not (weights.index.is_unique and table.index.isin(weights.index).all()):
+def with_array(table: Table, name: str, given: Any) -> Table:
+    """The table with an array as one more column, so that its values travel with their rows."""
+    noun = name.strip("()")
+    if isinstance(given, pd.Series) and table.row_labels is not None and not given.index.equals(table.index):
+        if not (given.index.is_unique and table.index.isin(given.index).all()):
             raise DevianceError(
-                "The weights are a Series whose index does not match the table's. "
-                "Make them a column, or pass weights.to_numpy() to go by position."
+                f"The {noun} are a Series whose index does not match the table's. "
+                "Make them a column, or use to_numpy() to go by position."
             )
-        weights = weights.loc[table.index]
-    values = _copied(weights, "weights")
+        given = given.loc[table.index]
+    values = _copied(given, noun)
     if len(values) != table.size:
         raise DevianceError(
-            f"There are {len(values):,} weights for {table.size:,} rows. Give a column name, or a weight for each row."
+            f"There are {len(values):,} {noun} for {table.size:,} rows. Give a column name, or a value for each row."
         )
-    column = to_column(values, "weights")
+    column = to_column(values, noun)
 
     def extended(chunk: Chunk) -> Chunk:
         mine = taken(column, slice(chunk.start, chunk.start + chunk.size))
-        return Chunk(chunk.size, chunk.start, lambda name: mine if name == GIVEN_WEIGHTS else chunk[name])
+        return Chunk(chunk.size, chunk.start, lambda wanted: mine if wanted == name else chunk[wanted])
 
-    names = {**table.names, GIVEN_WEIGHTS: len(table.names)}
-    return Table(names, table.chunks.map(extended), table.size, table.row_labels)
+    return Table({**table.names, name: len(table.names)}, table.chunks.map(extended), table.size, table.row_labels)
 
 
 def _part(chunk: Chunk, start: int, stop: int) -> Chunk:

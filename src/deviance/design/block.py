@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, combinations_with_replacement
 
 import numpy as np
 
@@ -112,6 +112,31 @@ class Block:
                 for (slot, scaled, size), (other, _, count) in combinations(coded, 2)
             ),
         )
+
+    def quadratic(self, matrix: Array) -> Array:
+        """x'Mx for each row, with M symmetric: a leverage, or the variance of a prediction."""
+        if not self.places.in_order:
+            matrix = np.pad(matrix, [(0, 0)] * (matrix.ndim - 2) + [(0, 1), (0, 1)])
+        dense = self.places.dense
+        across = matrix[..., dense[:, None], dense] @ self.dense
+        coded = list(zip(self.slots, self.places.coded, strict=True))
+        for slot, levels in coded:
+            across += _product(2 * matrix[..., dense[:, None], levels].take(slot.codes, axis=-1), slot.values)
+        result = np.einsum("...jn,jn->...n", across, self.dense)
+        for (slot, levels), (other, others) in combinations_with_replacement(coded, 2):
+            entries = matrix[..., levels[slot.codes], others[other.codes]] * (1 if slot is other else 2)
+            result += _product(_product(entries, slot.values), other.values)
+        return result
+
+    def matched_sums(self, values: Array) -> Array:
+        """The diagonal of `transposed_times`: each column of X against its own row of values."""
+        sums = np.zeros(self.places.width)
+        sums[self.places.dense] = np.einsum("jn,jn->j", values[self.places.dense], self.dense)
+        for slot, levels in zip(self.slots, self.places.coded, strict=True):
+            columns = levels[slot.codes]
+            own = values[np.minimum(columns, len(values) - 1), np.arange(len(self))]
+            sums += np.bincount(columns, _product(own, slot.values), len(sums) + 1)[:-1]
+        return sums
 
     def rows(self, which: Array) -> Array:
         """A few rows of X, spelled out."""

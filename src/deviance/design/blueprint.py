@@ -28,6 +28,7 @@ class Blueprint:
     kinds: dict[str, str | Levels]  # how each column was typed; levels where a call may depend on them
     states: dict[str, Any]  # what each call learned, by its text
     codings: tuple[Levels | tuple[str, ...], ...]  # for each variable: levels, or a matrix's column names
+    coarse: tuple[str, ...]  # columns stored with less than double precision
 
     @cached_property
     def layout(self) -> Layout:
@@ -53,7 +54,7 @@ class Blueprint:
 
         def evaluated(chunk: Chunk) -> Rows:
             def column(name: str) -> Column:
-                return _conformed(chunk[name], self.kinds[name], name, unseen)
+                return conformed(chunk[name], self.kinds[name], name, unseen)
 
             rows = evaluate(self.terms, chunk, column, self.kinds, self.states, unseen, observed, weights)
             rows = self.coded(_finite(rows), unseen)
@@ -89,11 +90,11 @@ def evaluate(
     if observed and terms.response is not None:
         rows.response = scope.variable(terms.response)
     if weights is not None:
-        rows.weights = _as_weights(chunk[weights], weights)
+        rows.weights = as_weights(chunk[weights], weights)
     return rows
 
 
-def _as_weights(column: Column, name: str) -> Array:
+def as_weights(column: Column, name: str) -> Array:
     if isinstance(column, Factor):
         raise not_numbers(column, name)
     if column.kind not in ("number", "logical"):
@@ -116,7 +117,7 @@ def _finite(rows: Rows) -> Rows:
     return rows.taken(np.flatnonzero(~np.logical_or.reduce(unusable))) if unusable else rows
 
 
-def _conformed(column: Column, kind: str | Levels, name: str, unseen: str) -> Column:
+def conformed(column: Column, kind: str | Levels, name: str, unseen: str) -> Column:
     """A new table's column as the type it had in training, so that it cannot mean something else."""
     if isinstance(kind, Levels):
         return recoded(column, kind, name, unseen)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
@@ -47,6 +48,16 @@ class Layout:
     @property
     def width(self) -> int:
         return len(self.names)
+
+    def columns_of(self, terms: Iterable[int]) -> list[int]:
+        return [column for term in terms for column in self.spans[term]]
+
+    def only(self, terms: Sequence[int], intercept: bool) -> "Layout":
+        """Some of the terms, coded as they are here."""
+        ends = list(itertools.accumulate((len(self.spans[term]) for term in terms), initial=int(intercept)))
+        names = [INTERCEPT] * intercept + [self.names[column] for column in self.columns_of(terms)]
+        spans = tuple(itertools.starmap(range, itertools.pairwise(ends)))
+        return Layout(tuple(names), intercept, tuple(self.terms[term] for term in terms), spans)
 
 
 @lru_cache(maxsize=256)

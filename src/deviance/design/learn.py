@@ -36,7 +36,6 @@ class Frame:
     size: int
     table: Table
     notes: list[str]
-    coarse: frozenset[str]  # columns stored with less than double precision
 
 
 def learn(
@@ -69,10 +68,10 @@ def learn(
     codings = _codings(terms, rows, table, census)
     codings = _with_choices(codings, terms, baseline or {}, contrasts, notes)
     kinds = {name: _kind(column, name in in_calls) for name, column in columns.items()}
-    blueprint = Blueprint(terms, kinds, states, tuple(codings))
     coarse = (name for name, c in columns.items() if isinstance(c, Numbers) and c.values.dtype.char in "ef")
+    blueprint = Blueprint(terms, kinds, states, tuple(codings), tuple(coarse))
     notes += census.notes(table.size) if census.gaps else []
-    return Frame(blueprint, rows.map(blueprint.coded), census.used, table, notes, frozenset(coarse))
+    return Frame(blueprint, rows.map(blueprint.coded), census.used, table, notes)
 
 
 def _expanded(formula: Formula, table: Table, weights: str | None) -> tuple[Terms, list[str]]:

@@ -1,6 +1,7 @@
 """A recipe says how to fit; a fit is a recipe with what it learned."""
 
 import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any
@@ -23,7 +24,7 @@ from deviance.solve.multinomial import Multinomial
 class Recipe:
     """Plain data, with `.` unexpanded, so that it can be repeated on any rows."""
 
-    fitter: str  # "lm", "glm" or "multinom"
+    fitter: str  # "lm", "glm", "multinom" or "firth"
     formula: str
     family: str | None = None  # None lets the response decide
     link: str | None = None
@@ -49,6 +50,16 @@ def _index(names: tuple[str, ...]) -> pd.Index:
 
 
 @dataclass(frozen=True, eq=False)
+class Robust:
+    """A sandwich covariance that stands in for the model's own."""
+
+    kind: str
+    cluster: str | None
+    clusters: int
+    covariance: Array  # of the basis
+
+
+@dataclass(frozen=True, eq=False)
 class Fit:
     recipe: Recipe
     blueprint: Blueprint
@@ -59,7 +70,17 @@ class Fit:
     notes: tuple[str, ...]
     threshold: float = 0.5
     table: Table | None = None  # a snapshot of the training table, which is never saved
-    residual_quartiles: tuple[float, ...] = ()  # kept for the summary when the table is not
+    robust: Robust | None = None
+    memo: dict[str, Any] = field(default_factory=dict)  # what the summary needed the table for
+
+    def remembered(self, name: str, compute: Callable[["Fit"], Any]) -> Any:
+        if name not in self.memo:
+            self.memo[name] = compute(self)
+        return self.memo[name]
+
+    @property
+    def is_penalised(self) -> bool:
+        return self.estimates.penalty is not None
 
     @cached_property
     def family(self) -> Family:
@@ -90,6 +111,11 @@ class Fit:
     @property
     def rank(self) -> int:
         return self.estimates.coefficients.size
+
+    def coefficients_of(self, terms: Iterable[int]) -> list[int]:
+        """Where these terms' coefficients, for every class, stand among `names`."""
+        columns, width = self.blueprint.layout.columns_of(terms), self.blueprint.layout.width
+        return [start + column for start in range(0, len(self.names), width or 1) for column in columns]
 
     @property
     def df_residual(self) -> int:
@@ -128,12 +154,23 @@ class Fit:
         return values if estimates.basis.is_plain else np.where(self.aliased, np.nan, values)
 
     @cached_property
-    def covariance(self) -> Array:
-        """NaN wherever the usual theory does not hold."""
+    def functions(self) -> Array:
+        """A row for each of `names`: that coefficient as a function of the basis's."""
+        return self.estimates.original(np.eye(self.rank)).T
+
+    @cached_property
+    def basis_covariance(self) -> Array:
+        """NaN if the usual theory does not hold."""
         estimates = self.estimates
-        matrix = estimates.original(estimates.original(estimates.covariance).T) * self.dispersion
         if estimates.on_boundary or not estimates.converged:
-            matrix[:] = np.nan
+            return np.full_like(estimates.covariance, np.nan)
+        return estimates.covariance * self.dispersion if self.robust is None else self.robust.covariance
+
+    @cached_property
+    def covariance(self) -> Array:
+        """NaN where aliased or separated."""
+        estimates = self.estimates
+        matrix = estimates.original(estimates.original(self.basis_covariance).T)
         if estimates.divergence is not None or not estimates.basis.is_plain:
             unknown = self.aliased | self.separated
             matrix[unknown] = matrix[:, unknown] = np.nan
@@ -146,9 +183,10 @@ class Fit:
                 f"The {self.family_name} family has no likelihood, so no {name if name == 'loglik' else name.upper()}. "
                 "Compare quasi models by F tests of their deviances."
             )
+        loglik = self.estimates.loglik - (self.estimates.penalty or 0) / 2
         if name == "loglik":
-            return self.estimates.loglik
+            return loglik
         # nnet counts a multinomial row by its weight, while R's lm and glm count rows.
         cases = self.estimates.weight if self.family.leading else self.estimates.n
         cost = 2 if name == "aic" else math.log(cases)
-        return cost * (self.rank + self.family.has_dispersion) - 2 * self.estimates.loglik
+        return cost * (self.rank + self.family.has_dispersion) - 2 * loglik

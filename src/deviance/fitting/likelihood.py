@@ -1,4 +1,4 @@
-"""Fitting `lm`, `glm` and `multinom` recipes."""
+"""Fitting `lm`, `glm`, `multinom` and `firth` recipes."""
 
 from dataclasses import replace
 
@@ -7,17 +7,18 @@ import numpy as np
 from deviance.data.columns import Array
 from deviance.data.source import Source
 from deviance.data.table import Table
-from deviance.design.layout import MAX_COEFFICIENTS, too_many_coefficients
+from deviance.design.blueprint import Blueprint
+from deviance.design.layout import MAX_COEFFICIENTS, Layout, too_many_coefficients
 from deviance.design.learn import Frame, learn
 from deviance.design.rows import Rows
 from deviance.fitting import notes
 from deviance.fitting.fit import Fit, Recipe, family_of
-from deviance.fitting.response import Observed, Response, implied_family, learn_response
+from deviance.fitting.response import Observed, Response, class_family, implied_family, learn_response
 from deviance.formula import nodes
 from deviance.formula.parse import parse
 from deviance.runtime.errors import DevianceError, counted, warn
 from deviance.runtime.threads import Computing
-from deviance.solve.estimate import estimate
+from deviance.solve.estimate import estimate, estimate_penalised
 from deviance.solve.families import family_named
 from deviance.solve.family import Family
 from deviance.solve.sample import Part
@@ -33,13 +34,14 @@ def fit_likelihood(recipe: Recipe, table: Table) -> Fit:
         family_named(recipe.family, recipe.link)  # refuse a wrong name before any work
     with Computing():
         frame = learn(formula, table, recipe.weights, recipe.baseline, recipe.contrasts)
-        observed = Observed(formula.response, _with_weight(frame.rows), table)
+        observed = Observed(formula.response, with_weight(frame.rows), table)
         name, remarks = _family_name(recipe, observed)
         response = learn_response(observed, name, recipe.positive, recipe.reference)
         family = family_of(name, recipe.link, response)
         _check_multinomial(family, recipe, frame)
         parts = parts_of(observed.rows, response, family)
-        estimates = estimate(parts, frame.blueprint.layout, family, _precision(frame))
+        solver = estimate_penalised if recipe.fitter == "firth" else estimate
+        estimates = solver(parts, frame.blueprint.layout, family, precision_of(frame.blueprint, frame.blueprint.layout))
         remarks += frame.notes + notes.on_counts(family, parts, recipe.weights is not None)
     if estimates.n < frame.size:
         remarks.append(f"{counted(frame.size - estimates.n, 'row')} with no weight or no trials not counted in n.")
@@ -50,7 +52,7 @@ def fit_likelihood(recipe: Recipe, table: Table) -> Fit:
     return replace(fit, notes=(*grave, *remarks, *lesser)) if grave or lesser else fit
 
 
-def _with_weight(rows: Source[Rows]) -> Source[Rows]:
+def with_weight(rows: Source[Rows]) -> Source[Rows]:
     """Without the rows of weight 0, or the chunks that have no rows."""
 
     def kept(part: Rows) -> list[Rows]:
@@ -67,6 +69,8 @@ def _with_weight(rows: Source[Rows]) -> Source[Rows]:
 def _family_name(recipe: Recipe, observed: Observed) -> tuple[str, list[str]]:
     if recipe.family is not None:
         return recipe.family, []
+    if recipe.fitter == "firth":
+        return class_family(observed), []
     name, reason = implied_family(observed)
     return name, [f"The family is {name} because {observed.node.text} {reason}. Pass family= to choose another."]
 
@@ -96,13 +100,13 @@ def parts_of(rows: Source[Rows], response: Response, family: Family) -> Source[P
     return rows.split(paired)
 
 
-def _precision(frame: Frame) -> Array | float:
-    if not frame.coarse:
+def precision_of(blueprint: Blueprint, layout: Layout) -> Array | float:
+    """The relative rounding in each column of the layout, which may have only some of the terms."""
+    if not blueprint.coarse:
         return _DOUBLE_ROUNDING
-    layout = frame.blueprint.layout
     precision = np.full(layout.width, _DOUBLE_ROUNDING)
-    for term, parts, span in zip(frame.blueprint.terms.terms, layout.terms, layout.spans, strict=True):
-        numeric = [node for node, part in zip(term, parts, strict=True) if part.coding == "numbers"]
-        if any(name in frame.coarse for node in numeric for name in nodes.names_in(node)):
+    for parts, span in zip(layout.terms, layout.spans, strict=True):
+        numeric = [blueprint.terms.variables[part.variable] for part in parts if part.coding == "numbers"]
+        if any(name in blueprint.coarse for node in numeric for name in nodes.names_in(node)):
             precision[span.start : span.stop] = _SINGLE_ROUNDING
     return precision

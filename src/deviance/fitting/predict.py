@@ -52,7 +52,8 @@ class Scored:
         return np.exp(self.log_chances) if self.fit.family.leading else self.fit.family.mean(self.link)
 
 
-def scored(fit: Fit, rows: Source[Rows], size: int) -> Source[Scored]:
+def scored(fit: Fit, rows: Source[Rows], size: int, working: int = 0, pack: bool = True) -> Source[Scored]:
+    """`working` is how many numbers the caller will hold for each row."""
     basis, divergence = fit.estimates.basis, fit.estimates.divergence
     builder = builder_for(fit.blueprint.layout, size)
     places = basis.places(builder.places)
@@ -67,12 +68,12 @@ def scored(fit: Fit, rows: Source[Rows], size: int) -> Source[Scored]:
             eta[..., (np.abs(centred.times(basis.aliases)) > basis.alias_tolerances[:, None]).any(axis=0)] = np.nan
         return Scored(fit, run, block, eta, None if divergence is None else block.times(divergence.direction))
 
-    most = builder.block_rows(fit.family.working_rows)
+    most = builder.block_rows(fit.family.working_rows + working)
 
     def runs(part: Rows) -> list[Rows]:
         return [part] if len(part) <= most else list(map(part.taken, part.runs(most)))
 
-    return rows.split(runs).view(score)
+    return (rows.map(builder.pack) if pack and size > most else rows).split(runs).view(score)
 
 
 def gathered(parts: Source[Scored], value: Callable[[Scored], Array]) -> tuple[Array, Array]:
@@ -81,7 +82,7 @@ def gathered(parts: Source[Scored], value: Callable[[Scored], Array]) -> tuple[A
     return np.concatenate([numbers for numbers, _ in pieces]), np.concatenate([each for _, each in pieces], axis=-1)
 
 
-def for_every_row(fit: Fit, table: Table, unseen: str, value: Callable[[Scored], Array]) -> Array:
+def for_every_row(fit: Fit, table: Table, unseen: str, value: Callable[[Scored], Array], working: int = 0) -> Array:
     """The value for each row of the table, along the last axis; NaN for those that cannot be scored."""
     check_choice("unseen", unseen, ("error", "missing"))
     doubts: list[tuple[int, int]] = []
@@ -91,7 +92,7 @@ def for_every_row(fit: Fit, table: Table, unseen: str, value: Callable[[Scored],
         return value(part)
 
     with Computing():
-        positions, values = gathered(scored(fit, fit.blueprint.rows(table, unseen), table.size), checked)
+        positions, values = gathered(scored(fit, fit.blueprint.rows(table, unseen), table.size, working), checked)
     _warn_of(fit, *map(sum, zip(*doubts, strict=True)))
     if len(positions) == table.size:
         return values

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from deviance.data.columns import label
-from deviance.data.table import GIVEN_WEIGHTS, as_table, with_weights
+from deviance.data.table import GIVEN_WEIGHTS, as_table, with_array
 from deviance.fitting.fit import Fit, Recipe
 from deviance.formula import nodes
 from deviance.formula.parse import parse
@@ -33,7 +33,7 @@ def fit_to(recipe: Recipe, data: Any, weights: Any) -> Fit:
     if isinstance(weights, str):
         recipe = replace(recipe, weights=unicodedata.normalize("NFC", weights))
     elif weights is not None:
-        recipe, table = replace(recipe, weights=GIVEN_WEIGHTS), with_weights(table, weights)
+        recipe, table = replace(recipe, weights=GIVEN_WEIGHTS), with_array(table, GIVEN_WEIGHTS, weights)
     elif recipe.weights == GIVEN_WEIGHTS and GIVEN_WEIGHTS not in table.names:
         raise DevianceError("The model's weights were an array, so other rows need their own: pass weights=.")
     return recipe.fit(table)

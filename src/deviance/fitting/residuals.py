@@ -1,7 +1,6 @@
 """Fitted values and residuals, computed on demand from the training rows."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,26 +8,17 @@ import pandas as pd
 from deviance.data.columns import Array
 from deviance.data.source import Source
 from deviance.fitting.fit import Fit
-from deviance.fitting.predict import Scored, gathered, labelled, scored
+from deviance.fitting.predict import Scored, gathered, labelled
+from deviance.fitting.training import outcome_of, scored_training
 from deviance.runtime.errors import check_choice
 from deviance.runtime.threads import Computing
 from deviance.solve.family import Outcome, x_times
 from deviance.solve.multinomial import Multinomial
 
 
-def training(fit: Fit) -> Source[Scored]:
-    """The rows that the fit used, and those that it gave no weight."""
-    table = fit.training_table
-    return scored(fit, fit.blueprint.rows(table, observed=True, weights=fit.recipe.weights), table.size)
-
-
-def outcome_of(part: Scored) -> Outcome:
-    return part.fit.response.outcome(part.rows, bool(part.fit.family.leading), part.fit.response_name)
-
-
 def by_training_row(fit: Fit, value: Callable[[Scored], Array]) -> tuple[Array, pd.Index]:
     with Computing():
-        positions, values = gathered(training(fit), value)
+        positions, values = gathered(scored_training(fit, weightless=True), value)
     index = fit.training_table.index
     return values, index if len(positions) == len(index) else index[positions]
 
@@ -78,11 +68,5 @@ def _class_residuals(shares: Array, log_chances: Array, root_weights: Array | fl
 
 def quartiles(fit: Fit) -> tuple[float, ...]:
     """Of the weighted residuals, from least to greatest, as R's summary of `lm` shows them."""
-    if fit.table is None:
-        return fit.residual_quartiles
     values = by_training_row(fit, lambda part: residuals_of(part, "pearson"))[0]
     return tuple(np.nanquantile(values, [0, 0.25, 0.5, 0.75, 1]).tolist())
-
-
-def without_rows(fit: Fit) -> Fit:
-    return replace(fit, table=None, residual_quartiles=quartiles(fit) if fit.recipe.fitter == "lm" else ())

@@ -137,11 +137,21 @@ def implied_family(observed: Observed) -> tuple[str, str]:
     return "gaussian", "holds numbers"
 
 
+def class_family(observed: Observed) -> str:
+    """Binomial or multinomial, for a fitter that knows only those."""
+    name = implied_family(observed)[0]
+    if name != "gaussian":
+        return name
+    return "binomial" if observed.is_two_valued or 0 <= observed.extent[0] <= observed.extent[1] <= 1 else "multinomial"
+
+
 def learn_response(observed: Observed, family: str, positive: Any, reference: Any) -> Response:
     if isinstance(observed.column, Numbers):
         numeric(observed.column, observed.node)
     if family == "multinomial":
         return _several_classes(observed, positive, reference)
+    if reference is not None:
+        raise DevianceError("reference= is for more than two classes. With two, name the event with positive=.")
     if family.endswith("binomial"):
         return _two_classes(observed, positive)
     if positive is not None:

@@ -67,6 +67,25 @@ def multinom(
     return LikelihoodModel(fit_to(recipe, data, weights))
 
 
+def firth(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    positive: Any = None,
+    reference: Any = None,
+    baseline: Baseline = None,
+    contrasts: str = "polynomial",
+) -> LikelihoodModel:
+    """Logistic regression by Firth's penalised likelihood, whose estimates are finite even under separation.
+
+    With two classes it is R's `logistf`, and takes `positive`; with more it is `brglm2::brmultinom`, and takes
+    `reference`. Intervals and p-values come from the profile of the penalised likelihood.
+    """
+    recipe = recipe_from("firth", formula, None, baseline, positive=positive, reference=reference, contrasts=contrasts)
+    return LikelihoodModel(fit_to(recipe, data, weights))
+
+
 def model_matrix(formula: str, data: Any, *, baseline: Baseline = None, contrasts: str = "polynomial") -> pd.DataFrame:
     """The design as R's `model.matrix` gives it, for the rows without gaps. The response is optional."""
     recipe, table = recipe_from("lm", formula, None, baseline), as_table(data)

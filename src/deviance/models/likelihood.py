@@ -1,18 +1,21 @@
 """Models fitted by least squares or maximum likelihood."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import compress
+from typing import Any, Self
 
 import pandas as pd
 
+from deviance.data.table import as_table
 from deviance.fitting import residuals
-from deviance.inference import ratios, wald
+from deviance.fitting.fit import Fit
+from deviance.inference import checks, effects, influence, intervals, margins, profile, ratios, robust, tests, wald
 from deviance.models.model import Model
-from deviance.runtime.errors import check_choice
+from deviance.runtime.errors import DevianceError
 
 
 class LikelihoodModel(Model):
-    """What `lm`, `glm` and `multinom` return."""
+    """What `lm`, `glm`, `multinom` and `firth` return."""
 
     @property
     def family(self) -> str:
@@ -89,6 +92,14 @@ class LikelihoodModel(Model):
         return wald.linear_statistics(self._fit)["adj_r_squared"]
 
     @property
+    def mcfadden_r_squared(self) -> float:
+        return wald.pseudo_r_squared(self._fit)["mcfadden_r_squared"]
+
+    @property
+    def nagelkerke_r_squared(self) -> float:
+        return wald.pseudo_r_squared(self._fit)["nagelkerke_r_squared"]
+
+    @property
     def fitted(self) -> pd.Series | pd.DataFrame:
         """The fitted means of the training rows without gaps."""
         return residuals.fitted(self._fit)
@@ -98,20 +109,102 @@ class LikelihoodModel(Model):
         return residuals.residuals(self._fit, type)
 
     def table(self) -> pd.DataFrame:
-        """A row for each coefficient: `estimate`, `se`, `statistic` and `p`."""
-        return wald.coefficient_table(self._fit)
+        """A row for each coefficient: `estimate`, `se`, `statistic` and `p`.
 
-    def confint(self, level: float = 0.95, method: str = "wald") -> pd.DataFrame:
-        """Confidence intervals: `lower` and `upper`."""
-        check_choice("method", method, ("wald",))
-        return wald.intervals(self._fit, level)
+        The statistic is t or z, or for `firth` the penalised likelihood-ratio chi-square.
+        """
+        return profile.coefficient_table(self._fit)
+
+    def confint(self, level: float = 0.95, method: str | None = None) -> pd.DataFrame:
+        """Confidence intervals: `lower` and `upper`.
+
+        `method` is "profile", or "wald", which is the default for `lm` and with robust standard errors.
+        """
+        return profile.intervals(self._fit, level, method)
 
     def odds_ratios(
-        self, per: Mapping[str, float] | None = None, level: float = 0.95, method: str = "wald"
+        self, per: Mapping[str, float] | None = None, level: float = 0.95, method: str | None = None
     ) -> pd.DataFrame:
         """`odds_ratio`, `lower` and `upper` under a logit link. `per={"age": 10}` gives it for ten units."""
         return ratios.ratios(self._fit, "logit", per, lambda: self.confint(level, method))
 
-    def ratios(self, per: Mapping[str, float] | None = None, level: float = 0.95, method: str = "wald") -> pd.DataFrame:
+    def ratios(
+        self, per: Mapping[str, float] | None = None, level: float = 0.95, method: str | None = None
+    ) -> pd.DataFrame:
         """Rate or risk ratios under a log link, as `odds_ratios` gives them under the logit."""
         return ratios.ratios(self._fit, "log", per, lambda: self.confint(level, method))
+
+    def predict(
+        self,
+        data: Any,
+        type: str = "response",
+        *,
+        unseen: str = "error",
+        interval: str | None = None,
+        level: float = 0.95,
+        weights: Any = None,
+    ) -> pd.Series | pd.DataFrame:
+        """A prediction for every row, missing where a column has a gap.
+
+        `type` is "response", "link" or "class". A level not seen in training is an error, unless
+        `unseen="missing"`. `interval="confidence"` gives `fit`, `se`, `lower` and `upper` for the mean.
+        `"prediction"` widens the limits to cover a new value of a linear model, given its `weights` if it had any.
+        """
+        if interval is None:
+            return super().predict(data, type, unseen=unseen)
+        return intervals.predict_intervals(self._fit, as_table(data), type, unseen, interval, level, weights)
+
+    def test(self, terms: str | Sequence[str], method: str = "wald") -> tests.Test:
+        """Whether these terms add anything: by "wald", likelihood ratio ("lr"), or an "f" test of the deviance."""
+        return tests.test(self._fit, terms, method)
+
+    def robust(self, kind: str | None = None, cluster: Any = None) -> Self:
+        """The same model with sandwich standard errors, "HC0" to "HC3". `cluster` is a column name or an array."""
+        return type(self)(robust.robust(self._fit, kind, cluster))
+
+    def vif(self) -> pd.Series:
+        """The generalised variance inflation factor of each term, as `car::vif`."""
+        return influence.vif(self._fit)
+
+    def influence(self, dfbetas: bool = True) -> pd.DataFrame:
+        """For each row: its leverage, scaled residuals, Cook's distance, DFFITS and `dfbetas:NAME`."""
+        return influence.influence(self._fit, dfbetas)
+
+    def check(self) -> checks.Checks:
+        """A verdict on each assumption of the model, with its statistic and the next step."""
+        return checks.check(self._fit)
+
+    def effects(
+        self, column: str, values: Any = None, at: Mapping[str, Any] | None = None, level: float = 0.95
+    ) -> pd.DataFrame:
+        """Predictions with intervals as one column varies.
+
+        The others are held as `at` says, or else at their mean or commonest level.
+        """
+        return effects.effects(self._fit, column, values, at, level)
+
+    def margins(self, columns: str | Sequence[str] | None = None, level: float = 0.95) -> pd.DataFrame:
+        """Average marginal effects on the mean: a slope for each number, and a difference for each level."""
+        return margins.margins(self._fit, columns, level)
+
+    def _after(self, fit: Fit) -> Self:
+        return type(self)(robust.repeated(self._fit, fit))
+
+
+def anova(*models: LikelihoodModel, test: str | None = None) -> pd.DataFrame:
+    """Of one model, each term added in turn; of several nested models, each against the one before.
+
+    `test` is "f" where the dispersion is estimated and "lr" otherwise, unless given.
+    """
+    return tests.anova(_fits(models), test)
+
+
+def drop1(model: LikelihoodModel, test: str | None = None) -> pd.DataFrame:
+    """The effect of dropping each term that no other contains. `test` is as in `anova`."""
+    return tests.drop1(_fits([model])[0], test)
+
+
+def _fits(models: Sequence[LikelihoodModel]) -> list[Fit]:
+    if not models or not all(isinstance(model, LikelihoodModel) for model in models):
+        raise DevianceError("Pass models from lm, glm, multinom or firth, each as its own argument.")
+    return [model._fit for model in models]

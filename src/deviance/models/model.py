@@ -65,15 +65,19 @@ class Model:
 
     def refit(self, data: Any, *, weights: Any = None) -> Self:
         """The same recipe on other rows. `weights` is needed only if the first were an array."""
-        return type(self)(recipes.refit(self._fit, data, weights))
+        return self._after(recipes.refit(self._fit, data, weights))
 
     def update(self, change: str) -> Self:
         """A model of the same table with a changed formula, as in `update("~ . - x3")`."""
-        return type(self)(recipes.update(self._fit, change))
+        return self._after(recipes.update(self._fit, change))
 
     def with_threshold(self, threshold: float) -> Self:
         """The same model, predicting the event when its probability is at least this."""
         return type(self)(recipes.with_threshold(self._fit, threshold))
+
+    def _after(self, fit: Fit) -> Self:
+        """The model for a new fit of this one's recipe."""
+        return type(self)(fit)
 
     def __repr__(self) -> str:
         return repr(self.summary())

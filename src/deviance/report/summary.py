@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from deviance.data.columns import label
 from deviance.data.table import GIVEN_WEIGHTS
@@ -13,8 +15,10 @@ from deviance.display import numbers
 from deviance.display.document import Bullets, Document, Grid, Lines, Section
 from deviance.fitting.fit import Fit
 from deviance.fitting.residuals import quartiles
-from deviance.inference import wald
-from deviance.runtime.errors import counted
+from deviance.inference import profile, wald
+from deviance.inference.influence import hauck_donner
+from deviance.inference.profile import penalised_rises
+from deviance.runtime.errors import counted, listing
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -50,7 +54,9 @@ class Summary(Document):
             sections.append(_residuals(fit))
         sections.append(_coefficients(fit, self.table) if len(self.table) else Lines(["No coefficients"]))
         # A model that the response chose to be linear gets both, since its user may expect either.
-        if fit.recipe.fitter != "lm":
+        if fit.is_penalised:
+            sections.append(Lines(list(_penalised_lines(self.statistics))))
+        elif fit.recipe.fitter != "lm":
             sections.append(Lines(list(_deviance_lines(fit, self.statistics))))
         if fit.recipe.fitter == "lm" or (fit.recipe.family is None and fit.family.is_least_squares):
             sections.append(Lines(list(_linear_lines(fit, self.statistics))))
@@ -71,12 +77,46 @@ def summarise(fit: Fit) -> Summary:
         statistics |= {name: fit.criterion(name) for name in ("loglik", "aic", "bic")}
     if fit.family.is_least_squares:
         statistics |= wald.linear_statistics(fit)
-    return Summary(wald.coefficient_table(fit), statistics, list(fit.notes), fit)
+    if not fit.family.estimates_dispersion:
+        statistics |= wald.pseudo_r_squared(fit)
+    table = profile.coefficient_table(fit)
+    if _shows_profiles(fit):
+        table = pd.concat([table, profile.intervals(fit, 0.95, "profile")], axis=1)
+        statistics |= _overall_tests(fit)
+    return Summary(table, statistics, [*fit.notes, *_hauck_donner_note(fit)], fit)
+
+
+def _shows_profiles(fit: Fit) -> bool:
+    return fit.is_penalised and fit.robust is None and fit.estimates.converged
+
+
+def _overall_tests(fit: Fit) -> dict[str, Any]:
+    slopes = fit.coefficients_of(range(len(fit.blueprint.terms.terms)))
+    if fit.aliased[slopes].all():
+        return {}
+    ratio = fit.remembered("overall rise", lambda fit: float(penalised_rises(fit, [slopes])[0]))
+    chisq, df = wald.joint(fit, slopes)
+    p = special.chdtrc(df, [ratio, chisq]).tolist()
+    return {"lr_chisq": ratio, "lr_p": p[0], "wald_chisq": chisq, "wald_p": p[1], "test_df": df}
+
+
+def _hauck_donner_note(fit: Fit) -> list[str]:
+    estimates = fit.estimates
+    ordinary = estimates.converged and not estimates.on_boundary and estimates.divergence is None
+    if fit.family.estimates_dispersion or fit.is_penalised or fit.robust is not None or not ordinary or not fit.rank:
+        return []
+    flagged = list(compress(fit.names, fit.remembered("hauck donner", hauck_donner)))
+    return [
+        f"Hauck-Donner effect in {listing(flagged, 8)}: the estimate is so large that its Wald p-value understates "
+        "the evidence. Trust confint() and drop1() instead."
+    ] * bool(flagged)
 
 
 def _heading(fit: Fit) -> Iterator[str]:
     if fit.recipe.fitter == "lm":
         yield "Linear regression"
+    elif fit.is_penalised:
+        yield f"{'Multinomial logistic' if fit.family.leading else 'Logistic'} regression by Firth's penalised likelihood"
     elif fit.family.leading:
         yield "Multinomial logistic regression"
     else:
@@ -84,6 +124,9 @@ def _heading(fit: Fit) -> Iterator[str]:
     yield f"Formula: {fit.recipe.formula}"
     weights = {None: "", GIVEN_WEIGHTS: ", weighted"}.get(fit.recipe.weights, f", weighted by {fit.recipe.weights}")
     yield f"Data: {counted(fit.estimates.n, 'row')}{weights}"
+    if fit.robust is not None:
+        clusters = f", in {fit.robust.clusters:,} clusters of {fit.robust.cluster}" if fit.robust.cluster else ""
+        yield f"Standard errors: robust ({fit.robust.kind}){clusters}"
     response = fit.response
     if response.classes:
         other, event = label(response.classes[response.reference]), label(response.modelled[0])
@@ -98,7 +141,7 @@ def _heading(fit: Fit) -> Iterator[str]:
 
 
 def _residuals(fit: Fit) -> Grid:
-    values = quartiles(fit)
+    values = fit.remembered("quartiles", quartiles)
     decimals = 4 - int(np.floor(np.log10(max(map(abs, values)) or 1)))
     cells = numbers.column([round(value, decimals) for value in values])
     columns = [(name, [cell]) for name, cell in zip(("Min", "1Q", "Median", "3Q", "Max"), cells, strict=True)]
@@ -107,7 +150,7 @@ def _residuals(fit: Fit) -> Grid:
 
 def _coefficients(fit: Fit, table: pd.DataFrame) -> Grid:
     letter, count = "t" if wald.uses_t(fit) else "z", len(table)
-    both = numbers.together([*table["estimate"], *table["se"]])
+    both = numbers.together(table.filter(["estimate", "se", "lower", "upper"]).to_numpy().T.ravel())
     estimates = [
         "undetermined" if flag and text == "NA" else text for text, flag in zip(both, fit.separated, strict=False)
     ]
@@ -118,12 +161,16 @@ def _coefficients(fit: Fit, table: pd.DataFrame) -> Grid:
     columns = [
         ("", list(table.index)),
         ("Estimate", estimates),
-        ("Std. Error", both[count:]),
+        ("Std. Error", both[count : 2 * count]),
         (f"{letter} value", numbers.column(table["statistic"].round(3))),
         (f"Pr(>|{letter}|)", numbers.p_values(table["p"])),
         ("", marks),
     ]
-    return Grid("Coefficients:", columns, numbers.STAR_LEGEND if (table["p"] <= 0.1).any() else "")
+    if "lower" in table:
+        limits = [(f"{end} 95%", both[k * count : (k + 1) * count]) for k, end in ((2, "lower"), (3, "upper"))]
+        columns[3:5] = [*limits, ("Chisq", columns[3][1]), ("p", columns[4][1])]
+    title = "Coefficients, with profile limits and likelihood-ratio tests:" if "lower" in table else "Coefficients:"
+    return Grid(title, columns, numbers.STAR_LEGEND if (table["p"] <= 0.1).any() else "")
 
 
 def _linear_lines(fit: Fit, figures: dict[str, Any]) -> Iterator[str]:
@@ -133,6 +180,13 @@ def _linear_lines(fit: Fit, figures: dict[str, Any]) -> Iterator[str]:
         yield f"Multiple R-squared: {text['r_squared']},  Adjusted R-squared: {text['adj_r_squared']}"
         p = numbers.p_values([figures["f_p"]], 4)[0]
         yield f"F-statistic: {text['f_statistic']} on {figures['f_df']} and {fit.df_residual} DF,  p-value: {p}"
+
+
+def _penalised_lines(figures: dict[str, Any]) -> Iterator[str]:
+    yield f"Penalised log-likelihood: {numbers.number(figures['loglik'], 7)}"
+    for name, key in (("Likelihood ratio", "lr"), ("Wald", "wald")) if "test_df" in figures else ():
+        chisq, p = numbers.number(figures[f"{key}_chisq"], 7), numbers.p_values([figures[f"{key}_p"]], 4)[0]
+        yield f"{name} test: {chisq} on {figures['test_df']} df,  p-value: {p}"
 
 
 def _deviance_lines(fit: Fit, figures: dict[str, Any]) -> Iterator[str]:

@@ -12,12 +12,15 @@ from deviance.design.builder import Builder, builder_for
 from deviance.design.layout import Layout
 from deviance.solve.basis import Basis, learn_basis, reconditioned
 from deviance.solve.family import Family, Outcome
+from deviance.solve.firth import Firth
 from deviance.solve.maximise import Supremum, maximise
-from deviance.solve.newton import TOLERANCE, Curvature, least_squares
+from deviance.solve.newton import TOLERANCE, Curvature, least_squares, newton
 from deviance.solve.problem import Batch, Problem
 from deviance.solve.sample import Part, sample, sample_size
+from deviance.solve.start import starting_point
 
-_KEPT_NUMBERS = 2_000_000  # a design up to this size is built once; a larger one on every pass
+_KEPT_NUMBERS = 2_000_000  # a design up to this size is built once; a larger one on every pass. Four times
+# as much is kept for a sample or a profile, which make many more passes.
 _AMPLIFICATION = 1e6  # of rounding, by the cross-product
 _FINE_AMPLIFICATION = 1e2  # for small least squares, where the last digits cost little
 _POOR_INFLATION = 1e8
@@ -48,6 +51,7 @@ class Estimates:
     converged: bool
     on_boundary: bool = False
     divergence: Divergence | None = None
+    penalty: float | None = None  # what Firth's penalty adds to the deviance
 
     def original(self, rows: Array) -> Array:
         """Each row, a flat vector like the coefficients, in terms of the user's own columns."""
@@ -55,14 +59,37 @@ class Estimates:
         return original.reshape(len(rows), math.prod(original.shape[1:]))
 
 
-def estimate(parts: Source[Part], layout: Layout, family: Family, precision: Array | float) -> Estimates:
-    """`precision` is the relative rounding in each column of the design."""
+def design_problem(
+    parts: Source[Part], layout: Layout, family: Family, centres: Array | None = None
+) -> tuple[Problem, Source[Part], Array]:
+    """The likelihood of the centred design, with the parts as it holds them and the centres."""
     size, weight, total = parts.reduce(lambda part: (len(part[0]), part[1].weight, family.totals(part[1])))
     builder = builder_for(layout, size)
     if size > builder.block_rows():
         parts = parts.map(lambda part: (builder.pack(part[0]), part[1]))
-    batches, centres = _batches(parts, builder, family, size)
-    design = Problem(family, batches, builder.places, size, weight, np.asarray(total / weight), layout.intercept)
+    batches, centres = _batches(parts, builder, family, size, centres)
+    mean = np.asarray(total / weight)
+    return Problem(family, batches, builder.places, size, weight, mean, layout.intercept), parts, centres
+
+
+def estimate_penalised(parts: Source[Part], layout: Layout, family: Family, precision: Array | float) -> Estimates:
+    """By Firth's penalised likelihood."""
+    design, _, centres = design_problem(parts, layout, family)
+    basis = learn_basis(design, centres, precision, _AMPLIFICATION)[0]
+    problem = basis.applied(design)
+    optimum = newton(Firth(problem), starting_point(problem).coefficients, tolerance=TOLERANCE / 10)
+    point = problem.at(optimum.coefficients, "expected")
+    assert point.information is not None
+    fisher = Curvature(point.information)
+    found = Supremum(problem, replace(optimum, deviance=point.deviance, curvature=fisher))
+    # Shrinkage can leave the deviance above the null model's, which is no sign of failure here.
+    return replace(_estimates(design, basis, found), converged=optimum.converged, penalty=-fisher.log_determinant)
+
+
+def estimate(parts: Source[Part], layout: Layout, family: Family, precision: Array | float) -> Estimates:
+    """`precision` is the relative rounding in each column of the design."""
+    design, parts, centres = design_problem(parts, layout, family)
+    builder = builder_for(layout, design.size)
     basis, gram, pilot = _basis_and_pilot(design, parts, builder, centres, precision)
     for attempt in range(3):
         found = _solved(basis.applied(design), gram, pilot)
@@ -98,7 +125,7 @@ def _polished(design: Problem, basis: Basis, found: Supremum) -> Supremum:
 def _batches(
     parts: Source[Part], builder: Builder, family: Family, size: int, centres: Array | None = None
 ) -> tuple[Source[Batch], Array]:
-    keep = size * len(builder.places.dense) <= _KEPT_NUMBERS or centres is not None
+    keep = size * len(builder.places.dense) <= _KEPT_NUMBERS * (1 if centres is None else 4)
     rows, outcome = parts.first()
     block_rows = builder.block_rows(family.working_rows)
     if centres is None and len(rows) == size <= block_rows:

@@ -91,6 +91,10 @@ class Family:
         """From the cross-product of the design under the weights that `derivatives` gave."""
         return crosses
 
+    def weight_matrices(self, weights: Array) -> Array:
+        """The weights that `derivatives` gave, as a matrix over the linear predictors for each row."""
+        return weights[None, None]
+
     def pearson(self, y: Array, eta: Array) -> Array:
         """Pearson residuals, before weighting."""
         mean = self.mean(eta)

@@ -92,7 +92,7 @@ def _along_barrier(found: Supremum, start: Array) -> Supremum:
     problem, best, reached = found.problem, found.optimum, 1.0
     steps = best.steps
     for share in 10.0 ** np.arange(-1, -11, -1):
-        optimum = newton(_moderated(problem, share), start, tolerance=1e-3)
+        optimum = newton(moderated(problem, share), start, tolerance=1e-3)
         steps += optimum.steps
         if not optimum.converged and reached <= 1e-6:  # rounding has taken over
             break
@@ -103,7 +103,8 @@ def _along_barrier(found: Supremum, start: Array) -> Supremum:
     return replace(found, optimum=best, on_boundary=best.converged)
 
 
-def _moderated(problem: Problem, share: float) -> Problem:
+def moderated(problem: Problem, share: float) -> Problem:
+    """The problem with its responses moved this share of the way off their bounds."""
     typical = np.asarray(problem.mean or 1.0)
     return problem.with_outcomes(
         lambda batch: replace(batch.outcome, values=problem.family.moderated(batch.outcome.values, typical, share))

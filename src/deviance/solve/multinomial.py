@@ -4,6 +4,7 @@ import numpy as np
 
 from deviance.data.columns import Array
 from deviance.data.source import Source
+from deviance.design.block import Block
 from deviance.solve.family import Derivatives, Family, Information, Outcome, x_times
 from deviance.solve.links import LINKS
 
@@ -49,11 +50,14 @@ class Multinomial(Family):
 
     def information(self, crosses: Array) -> Array:
         """From a cross-product for each pair of classes. All their weights are positive, so nothing cancels."""
-        classes, width = self.classes, crosses.shape[-1]
-        blocks = np.zeros((classes, classes, width, width))
-        blocks[self.pairs] = blocks[self.pairs[::-1]] = -crosses
-        blocks[range(classes), range(classes)] = -blocks.sum(axis=1)
-        return blocks[1:, 1:].transpose(0, 2, 1, 3).reshape((classes - 1) * width, (classes - 1) * width)
+        size = (self.classes - 1) * crosses.shape[-1]
+        return self.weight_matrices(crosses).transpose(0, 2, 1, 3).reshape(size, size)
+
+    def weight_matrices(self, weights: Array) -> Array:
+        blocks = np.zeros((self.classes, self.classes, *weights.shape[1:]))
+        blocks[self.pairs] = blocks[self.pairs[::-1]] = -weights
+        blocks[range(self.classes), range(self.classes)] = -blocks.sum(axis=1)
+        return blocks[1:, 1:]
 
     def totals(self, outcome: Outcome) -> Array:
         if outcome.values.ndim == 1:
@@ -99,3 +103,22 @@ def _relative_to_best(eta: Array, closed: Array | None) -> Array:
         scores[closed] = -np.inf
     scores -= scores.max(axis=0)
     return scores
+
+
+def predictor_covariances(block: Block, covariance: Array) -> Array:
+    """For each row, along the last axis, the covariance matrix of its linear predictors."""
+    width = block.places.width
+    count = len(covariance) // width if width else 1
+    if count == 1:
+        return block.quadratic(covariance)[None, None]
+    upper = np.triu_indices(count)
+    pairs = covariance.reshape(count, width, count, width).transpose(0, 2, 1, 3)[upper]
+    result = np.empty((count, count, len(block)))
+    result[upper] = result[upper[::-1]] = block.quadratic((pairs + pairs.transpose(0, 2, 1)) / 2)
+    return result
+
+
+def log_chance_variances(chances: Array, covariances: Array) -> Array:
+    """By class and row, the variance of the log of the probability."""
+    leaning = np.einsum("kln,ln->kn", covariances, chances[1:])
+    return with_reference(np.einsum("kkn->kn", covariances) - 2 * leaning) + (leaning * chances[1:]).sum(axis=0)

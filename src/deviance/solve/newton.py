@@ -67,6 +67,10 @@ class Curvature:
         return self._inverse
 
     @property
+    def log_determinant(self) -> float:
+        return 2 * float(np.log(self._root.diagonal()).sum()) if self.is_definite else -math.inf
+
+    @property
     def inflation(self) -> float:
         """The largest variance inflation, by which solving magnifies rounding."""
         if not self.is_definite:
@@ -99,11 +103,11 @@ def newton(
     curvature = Curvature(guess, objective.free) if guess is not None and point.information is None else None
     reuse = _Reuse(objective, len(point.gradient), tolerance)
     floor = 1e-6 * objective.unit * objective.size
-    previous, blocked = math.inf, 0
+    previous, blocked, secants = math.inf, 0, _Secants()
     for steps in range(_MOST_STEPS):
         fresh = point.information is not None
         curvature = _curvature_at(objective, point) if fresh or curvature is None else curvature
-        step = curvature.solve(point.gradient)
+        step = curvature.solve(point.gradient) if point.penalty is None else secants.step(point, curvature)
         decrement = float(step.dot(point.gradient))  # the fall in deviance that a full step promises
         gain = decrement / (point.deviance + floor)
         if not math.isfinite(decrement):
@@ -154,6 +158,29 @@ def _line_search(
     return None, left_bounds
 
 
+class _Secants:
+    """Limited-memory BFGS, for a penalised objective whose information only approximates its curvature."""
+
+    def __init__(self) -> None:
+        self.last: Point | None = None
+        self.pairs: list[tuple[Array, Array]] = []
+
+    def step(self, point: Point, curvature: Curvature) -> Array:
+        if self.last is not None:
+            moved, turned = point.coefficients - self.last.coefficients, self.last.gradient - point.gradient
+            # Only near the optimum does the curvature hold still enough to be learned.
+            if 0 < moved.dot(turned) < 1:
+                self.pairs = [*self.pairs[-20:], (moved, turned)]
+        self.last, gradient, shares = point, point.gradient, []
+        for moved, turned in reversed(self.pairs):
+            shares.append(moved.dot(gradient) / moved.dot(turned))
+            gradient = gradient - shares[-1] * turned
+        step = curvature.solve(gradient)
+        for (moved, turned), share in zip(self.pairs, reversed(shares), strict=True):
+            step += (share - turned.dot(step) / moved.dot(turned)) * moved
+        return step
+
+
 class _Reuse:
     """Decides when a costly information matrix can serve another step."""
 
@@ -163,6 +190,8 @@ class _Reuse:
         self.shift = 0.0
 
     def next_information(self, point: Point, step: Array, gain: float) -> Information:
+        if point.penalty is not None:  # whose gradient needs the information anyway
+            return "observed"
         if not self.costly:  # only where exactly two steps are left is it sure to pay
             return None if 3e-7 < gain < 3e-5 and point.information is not None else "observed"
         shift = self.objective.shift(point.coefficients, step, roughly=True)

@@ -28,6 +28,7 @@ class Point:
     gradient: Array  # of the log-likelihood
     information: Array | None
     rough: bool = False
+    penalty: tuple[float, Array] | None = None  # its share of the deviance and of the gradient
 
 
 @dataclass(frozen=True)

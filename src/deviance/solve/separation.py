@@ -83,6 +83,11 @@ class Separation:
         order = scipy.linalg.qr(scaled, mode="r", pivoting=True)[1]
         return replace(problem.with_outcomes(closed), free=np.sort(order[span.shape[1] :]))
 
+    def holding(self, function: Array) -> "Separation | None":
+        """What separation remains when this linear function of the coefficients is held."""
+        span = self.cone.subspace
+        return separation_within(self.geometry, span @ scipy.linalg.null_space((function @ span)[None]))
+
     def finite_part(self, coefficients: Array) -> Array:
         span = self.cone.subspace
         return coefficients - span @ (span.T @ (self.geometry.metric @ coefficients))

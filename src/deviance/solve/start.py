@@ -26,7 +26,7 @@ def starting_point(problem: Problem, gram: Array | None = None) -> Point:
     best = min(candidates, key=lambda point: point.deviance)
     for margin in (0.1, 1e-3, 1e-6):
         if best.deviance == math.inf and family.bounds != Family.bounds:
-            best = problem.at(_inside_bounds(problem, best.coefficients, margin), "observed")
+            best = problem.at(newton(outside_bounds(problem, margin), best.coefficients).coefficients, "observed")
     if best.deviance == math.inf:
         raise DevianceError(
             f"No coefficients give every row a valid mean under the {family.name} family with the "
@@ -91,7 +91,8 @@ class _Outside(Family):
         return 1e-12
 
 
-def _inside_bounds(problem: Problem, start: Array, margin: float) -> Array:
+def outside_bounds(problem: Problem, margin: float) -> Problem:
+    """A problem whose optimum, if it can, puts every row this far inside the bounds."""
     low, high = problem.family.bounds
     margin *= float(problem.room(_typical_predictor(problem)))
-    return newton(replace(problem, family=_Outside(low + margin, high - margin)), start).coefficients
+    return replace(problem, family=_Outside(low + margin, high - margin))

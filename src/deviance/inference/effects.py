@@ -1,0 +1,97 @@
+"""Predictions as one column varies and the others are held."""
+
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from deviance.data.columns import Array, Column, Factor, Levels, as_factor, taken
+from deviance.data.table import as_table
+from deviance.design.factors import Tally
+from deviance.fitting.fit import Fit
+from deviance.fitting.training import training_parts
+from deviance.formula import nodes
+from deviance.inference.intervals import predict_intervals
+from deviance.runtime.errors import DevianceError, suggestion
+from deviance.runtime.threads import Computing
+
+_GRID_POINTS = 20
+_FACTOR_FUNCTIONS = ("factor", "as.factor", "ordered", "relevel")
+
+
+def training_positions(fit: Fit) -> Array | slice:
+    if fit.estimates.n == fit.training_table.size:
+        return slice(None)
+    with Computing():
+        return np.concatenate(training_parts(fit).reduce(lambda part: [part[0].numbers]))
+
+
+def is_discrete(fit: Fit, name: str) -> bool:
+    """Whether the model knows the column only at the values that it had."""
+    kind = fit.blueprint.kinds[name]
+    if isinstance(kind, Levels) or kind in ("text", "logical"):
+        return True
+    calls = (node for variable in fit.blueprint.terms.variables for node in nodes.walk(variable))
+    return any(
+        isinstance(call, nodes.Call) and call.function in _FACTOR_FUNCTIONS and nodes.name(name) in call.arguments
+        for call in calls
+    )
+
+
+def levels_of(fit: Fit, name: str, column: Column) -> tuple[Any, ...]:
+    """The values of a discrete column, the baseline first."""
+    present = Tally.of(column).levels()
+    for node, coding in zip(fit.blueprint.terms.variables, fit.blueprint.codings, strict=True):
+        if isinstance(coding, Levels) and nodes.names_in(node) == [name] and set(coding.labels) == set(present.labels):
+            return tuple(present.values[present.labels.index(text)] for text in coding.labels)
+    return present.values
+
+
+def predictor_named(fit: Fit, name: Any) -> str:
+    name = unicodedata.normalize("NFC", str(name))
+    if name not in fit.blueprint.columns:
+        raise DevianceError(f"The model does not use a column {name!r}. {suggestion(name, fit.blueprint.columns)}")
+    return name
+
+
+def effects(fit: Fit, name: str, values: Any, at: Mapping[str, Any] | None, level: float) -> pd.DataFrame:
+    name = predictor_named(fit, name)
+    if not isinstance(at, Mapping | None):
+        raise DevianceError('at must map columns to values, as in at={"Education": "low"}.')
+    given = {predictor_named(fit, key): value for key, value in (at or {}).items()}
+    if name in given:
+        raise DevianceError(f"{name} is the column that varies, so give its values as values=, not in at.")
+    given |= {} if values is None else {name: values}
+    rest = [column for column in fit.blueprint.columns if column not in given]
+    rows = training_positions(fit) if rest else slice(None)
+    for other in rest:
+        column = taken(fit.training_table.column(other), rows)
+        given[other] = _spread(fit, other, column) if other == name else _typical(fit, other, column)
+    order = [column for column in fit.blueprint.columns if column != name] + [name]
+    lists = [list(given[key]) if pd.api.types.is_list_like(given[key]) else [given[key]] for key in order]
+    grid = pd.MultiIndex.from_product(lists, names=order).to_frame(index=False)
+    predicted = predict_intervals(fit, as_table(grid), "response", "error", "confidence", level)
+    return pd.concat([grid[[name]], predicted, grid[order[:-1]]], axis=1)
+
+
+def _as_kind(values: Any, column: Column) -> Any:
+    assert not isinstance(column, Factor)
+    convert = {"date": pd.to_datetime, "duration": pd.to_timedelta}.get(column.kind)
+    return values if convert is None else convert(values, unit="D")
+
+
+def _spread(fit: Fit, name: str, column: Column) -> Any:
+    if isinstance(column, Factor) or is_discrete(fit, name):
+        return levels_of(fit, name, column)
+    distinct = np.unique(column.values[~np.isnan(column.values)])
+    return _as_kind(distinct if len(distinct) <= 10 else np.linspace(distinct[0], distinct[-1], _GRID_POINTS), column)
+
+
+def _typical(fit: Fit, name: str, column: Column) -> Any:
+    """The mean, or the commonest level."""
+    if isinstance(column, Factor) or is_discrete(fit, name):
+        tally = Tally.of(as_factor(column))
+        return tally.values[max(tally.levels().labels, key=tally.counts.__getitem__)]
+    return _as_kind(float(np.nanmean(column.floats())), column)

@@ -1,0 +1,213 @@
+"""Average marginal effects, with standard errors by the delta method.
+
+Changing a column changes only the terms that use it, so only those are rebuilt.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from deviance.data.columns import Array, Column, Factor, Levels, Numbers, label, taken
+from deviance.data.source import add
+from deviance.design.block import Block
+from deviance.design.blueprint import conformed
+from deviance.design.builder import builder_for
+from deviance.design.expressions import Scope
+from deviance.design.factors import recoded
+from deviance.design.rows import Rows
+from deviance.fitting.fit import Fit
+from deviance.fitting.predict import Scored
+from deviance.fitting.training import outcome_of, scored_training
+from deviance.formula import nodes
+from deviance.inference import wald
+from deviance.inference.effects import is_discrete, levels_of, predictor_named, training_positions
+from deviance.runtime.errors import DevianceError
+from deviance.runtime.threads import Computing
+from deviance.solve.multinomial import Multinomial, with_reference
+
+# Sums over rows for each class: of the effect, and of its gradient through the fit's basis and through the user's columns.
+Sums = tuple[Array, Array, Array]
+
+
+class _Mean:
+    """The mean by class, and its derivatives against the linear predictors, weighted and by row."""
+
+    def __init__(self, fit: Fit, eta: Array, weights: Array | float) -> None:
+        self.fit, self.eta = fit, eta
+        if isinstance(fit.family, Multinomial):
+            self.chances = np.exp(fit.family.log_mean(eta))
+            self.value = self.chances * weights
+            self.slope = self.value[:, None] * (np.eye(len(self.value))[:, 1:, None] - self.chances[1:])
+        else:
+            self.value = fit.family.mean(eta) * weights
+            self.slope = (fit.family.link.slope(eta) * weights)[None]
+
+    def bend(self, move: Array) -> Array:
+        """How the slope changes as the linear predictors move."""
+        if not self.fit.family.leading:
+            return self.slope * self.fit.family.link.bend(self.eta) * move
+        centred = with_reference(move) - (self.chances[1:] * move).sum(axis=0)
+        return self.slope * centred[:, None] - self.value[:, None] * (self.chances * centred)[1:]
+
+
+def _gradient(block: Block, by_row: Array) -> Array:
+    return block.transposed_times(by_row.reshape(-1, len(block))).reshape(*by_row.shape[:2], -1)
+
+
+class _Predictor:
+    """One column of the table, and the part of the design that depends on it."""
+
+    def __init__(self, fit: Fit, name: str, rows: Array | slice) -> None:
+        self.fit, self.name, blueprint = fit, name, fit.blueprint
+        self.variables = [at for at, node in enumerate(blueprint.terms.variables) if name in nodes.names_in(node)]
+        self.offsets = [node for node in blueprint.terms.offsets if name in nodes.names_in(node)]
+        terms = [
+            at for at, parts in enumerate(blueprint.layout.terms) if any(p.variable in self.variables for p in parts)
+        ]
+        self.columns = blueprint.layout.columns_of(terms)
+        self.builder = builder_for(blueprint.layout.only(terms, False), fit.estimates.n)
+        self.coefficients = np.atleast_2d(fit.estimates.basis.original(fit.estimates.coefficients))[:, self.columns]
+        self.levels = (
+            levels_of(fit, name, taken(fit.training_table.column(name), rows)) if is_discrete(fit, name) else ()
+        )
+        self.is_plain = (
+            not self.levels and not self.offsets and [blueprint.terms.terms[t] for t in terms] == [(nodes.name(name),)]
+        )
+        self.has_steps = not self.levels and any(isinstance(blueprint.codings[at], Levels) for at in self.variables)
+        if not (self.levels or self.is_plain):
+            values = taken(fit.training_table.column(name), rows).floats()  # type: ignore[union-attr]
+            self.spread, self.positive = float(np.nanstd(values)) or 1.0, bool(np.nanmin(values) > 0)
+
+    @property
+    def changes(self) -> list[str]:
+        if self.levels:
+            return [f"{label(level)} - {label(self.levels[0])}" for level in self.levels[1:]]
+        return ["in steps: see effects()" if self.has_steps else "slope"]
+
+    def _design(self, part: Scored, column: Column) -> tuple[Block, Array]:
+        """With this column in place of the real one: the part of the design, and of the linear predictors."""
+        blueprint, table = self.fit.blueprint, self.fit.training_table
+
+        def fetch(name: str) -> Column:
+            found = column if name == self.name else taken(table.column(name), part.rows.numbers)
+            return conformed(found, blueprint.kinds[name], name, "error")
+
+        scope, variables = Scope(fetch, blueprint.kinds, blueprint.states), list(part.rows.variables)
+        for at in self.variables:
+            node, coding = blueprint.terms.variables[at], blueprint.codings[at]
+            value = scope.variable(node)
+            variables[at] = recoded(value, coding, node.text, "error") if isinstance(coding, Levels) else value
+        block = self.builder.build(Rows(part.rows.positions, variables))
+        return block, block.times(self.coefficients) + sum(scope.variable(node).values for node in self.offsets)  # type: ignore[union-attr]
+
+    def sums(self, part: Scored, mean: _Mean, weights: Array | float) -> list[Sums]:
+        actual = taken(self.fit.training_table.column(self.name), part.rows.numbers)
+        if not self.levels:
+            assert isinstance(actual, Numbers)
+            return [self._slope(part, mean, actual)]
+        own_block, own = self._design(part, actual)
+        totals = []
+        for level in self.levels:
+            block, other = self._design(part, Factor(np.zeros(len(part.block), np.int8), (level,)))
+            moved = _Mean(self.fit, mean.eta - own + other, weights)
+            direct = _gradient(block, moved.slope) - _gradient(own_block, moved.slope)
+            totals.append((moved.value.sum(axis=1), _gradient(part.block, moved.slope), direct))
+        return [(each[0] - totals[0][0], each[1] - totals[0][1], each[2] - totals[0][2]) for each in totals[1:]]
+
+    def _slope(self, part: Scored, mean: _Mean, actual: Numbers) -> Sums:
+        x = actual.floats()
+        step = 1e-5 * np.clip(np.nan_to_num(np.abs(x)), 1e-2 * self.spread, self.spread)
+        step = np.fmin(step, 1e-4 * x) if self.positive else step  # to stay where a log is defined
+        (up_block, up), (down_block, down) = (self._design(part, Numbers(x + s, actual.kind)) for s in (step, -step))
+        width = np.nan_to_num((x + step) - (x - step), nan=1.0)
+        move = (up - down) / width
+        direct = _gradient(up_block, mean.slope / width) - _gradient(down_block, mean.slope / width)
+        return np.einsum("ckn,kn->c", mean.slope, move), _gradient(part.block, mean.bend(move)), direct
+
+
+@dataclass
+class _Totals:
+    """What all the predictors need from a run of rows."""
+
+    weight: float
+    slope: Array
+    bends: Array  # for a unit move in each linear predictor, which is all that a plain column needs
+    others: tuple[tuple[Sums, ...], ...]
+
+    def __add__(self, other: "_Totals") -> "_Totals":
+        return _Totals(*add(tuple(vars(self).values()), tuple(vars(other).values())))
+
+
+def margins(fit: Fit, columns: Any, level: float) -> pd.DataFrame:
+    critical = wald.critical_value(fit, level)
+    if fit.estimates.divergence is not None:
+        raise DevianceError("Marginal effects have no standard errors under separation. Fit the model with firth().")
+    used = [
+        name for node in fit.blueprint.terms.variables for name in nodes.names_in(node) if name in fit.blueprint.kinds
+    ]
+    wanted = used if columns is None else [predictor_named(fit, name) for name in np.atleast_1d(columns)]
+    with Computing():
+        rows = training_positions(fit)
+        predictors = [_Predictor(fit, name, rows) for name in dict.fromkeys(wanted)]
+        rebuilt = [each for each in predictors if not each.is_plain and not each.has_steps]
+        parts = scored_training(fit, 4 * len(fit.response.classes) ** 2, pack=not rebuilt)
+        totals = parts.reduce(lambda part: _totals(part, rebuilt))
+        found = dict(zip(rebuilt, totals.others, strict=True))
+        records = [
+            (each.name, change, group, estimate, se)
+            for each in predictors
+            for change, sums in zip(each.changes, found.get(each) or [_plain_sums(each, totals)], strict=False)
+            for group, estimate, se in _averages(each, sums, totals.weight)
+        ]
+    return _table(fit, records, critical)
+
+
+def _totals(part: Scored, rebuilt: list[_Predictor]) -> _Totals:
+    outcome, eta = outcome_of(part), np.atleast_2d(part.finite)
+    weights = 1.0 if outcome.weights is None else outcome.weights
+    mean = _Mean(part.fit, eta, weights)
+    bends = [_gradient(part.block, mean.bend(np.broadcast_to(unit[:, None], eta.shape))) for unit in np.eye(len(eta))]
+    others = tuple(tuple(each.sums(part, mean, weights)) for each in rebuilt)
+    return _Totals(outcome.weight, mean.slope.sum(axis=-1), np.array(bends), others)
+
+
+def _plain_sums(predictor: _Predictor, totals: _Totals) -> Sums:
+    move = predictor.coefficients[:, 0] * (np.nan if predictor.has_steps else 1)
+    direct = np.repeat(totals.slope[..., None], len(predictor.columns), axis=-1)
+    return totals.slope @ move, np.tensordot(move, totals.bends, 1), direct
+
+
+def _averages(predictor: _Predictor, sums: Sums, weight: float) -> list[tuple[Any, float, float]]:
+    """For each class: the effect and its standard error. NaN if it depends on an aliased coefficient."""
+    fit, (values, through_basis, direct) = predictor.fit, (each / weight for each in sums)
+    basis = fit.estimates.basis
+    gradients = through_basis + direct @ basis.original(np.eye(len(basis.kept)))[:, predictor.columns].T
+    gradients = gradients.reshape(len(values), -1)
+    errors = np.sqrt(np.einsum("cj,cj->c", gradients @ fit.basis_covariance, gradients))
+    aliases = basis.aliases[:, predictor.columns].T
+    leak = np.abs(direct @ aliases) * np.sqrt(fit.estimates.n) * getattr(predictor, "spread", 1.0)
+    if ((np.abs(direct @ aliases) > 1e-6 * np.abs(direct) @ np.abs(aliases)) & (leak > basis.alias_tolerances)).any():
+        values, errors = values * np.nan, errors * np.nan
+    if len(fit.response.classes) <= 2:
+        return [(None, values[-1], errors[-1])]
+    return [
+        (group, values[k], errors[k])
+        for group, k in zip(fit.response.classes, np.argsort(fit.response.order), strict=True)
+    ]
+
+
+def _table(fit: Fit, records: list[tuple[Any, ...]], critical: float) -> pd.DataFrame:
+    """Rows are named as coefficients are."""
+    table = pd.DataFrame(records, columns=["column", "change", "class", "estimate", "se"]).astype(
+        {"estimate": float, "se": float}
+    )
+    names = [
+        ("" if group is None else f"{label(group)}:") + nodes.quoted(name) + (change.rpartition(" - ")[0])
+        for name, change, group, _, _ in records
+    ]
+    estimate, se = table["estimate"].to_numpy(), table["se"].to_numpy()
+    tested = wald.tested(fit, estimate, se) | {"lower": estimate - critical * se, "upper": estimate + critical * se}
+    described = ["column", "change", *(["class"] if len(fit.response.classes) > 2 else [])]
+    return pd.DataFrame(tested | {name: table[name].to_numpy() for name in described}, names)

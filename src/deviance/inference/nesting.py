@@ -1,0 +1,57 @@
+"""Whether two fits can be compared by their deviances."""
+
+import numpy as np
+
+from deviance.data.columns import Array
+from deviance.fitting.fit import Fit
+from deviance.fitting.predict import Scored, gathered
+from deviance.fitting.training import left_by_design, outcome_of, problem_of, scored_training
+from deviance.runtime.errors import DevianceError
+from deviance.runtime.threads import Computing
+
+
+def check(smaller: Fit, larger: Fit) -> None:
+    kinds = [f"{fit.family_name} ({fit.link_name}{', Firth' if fit.is_penalised else ''})" for fit in (smaller, larger)]
+    if kinds[0] != kinds[1]:
+        raise DevianceError(f"The models are of different kinds, {kinds[0]} and {kinds[1]}, so they are not nested.")
+    if smaller.estimates.n != larger.estimates.n:
+        raise DevianceError(
+            f"The models were fitted to different rows ({smaller.estimates.n:,} and {larger.estimates.n:,}), perhaps "
+            "because of gaps. Fit both to the rows that are complete for the larger one."
+        )
+    with Computing():
+        (_, first), (positions, second) = (gathered(scored_training(fit), _observations) for fit in (smaller, larger))
+        if first.shape != second.shape or not np.allclose(first[1:], second[1:], rtol=1e-12, atol=0):
+            raise DevianceError(
+                "The models were fitted to different rows, responses or weights. Fit both to the same table."
+            )
+        # If a random mix of the smaller design lies within the larger, all of it does.
+        spreads = np.sqrt(problem_of(smaller).gram(lambda *_: None).diagonal() / smaller.estimates.n)
+        mix = np.random.default_rng(0).uniform(1, 2, len(spreads)) / spreads
+        values = gathered(scored_training(smaller), lambda part: part.block.times(mix))[1] + first[0] - second[0]
+        if left_by_design(larger, positions, values) > 1e-12 * values.dot(values):
+            raise DevianceError(
+                f"The models are not nested: {smaller.recipe.formula} is not a special case of "
+                f"{larger.recipe.formula} on these rows. Compare them by AIC instead."
+            )
+
+
+def _observations(part: Scored) -> Array:
+    """The offset, the weight and the response of each row, whichever class is the reference."""
+    outcome, zeros = outcome_of(part), np.zeros(len(part.block))
+    values, order = outcome.values, np.array(part.fit.response.order)
+    if part.fit.family.leading:
+        values = order[values] if values.ndim == 1 else values[np.argsort(order)]
+    return np.vstack([zeros if outcome.offset is None else outcome.offset, outcome.weighted(zeros + 1), values])
+
+
+def extra_terms(smaller: Fit, larger: Fit) -> list[int]:
+    """The larger fit's terms that the smaller lacks."""
+    few, many = ([frozenset(term) for term in fit.blueprint.terms.terms] for fit in (smaller, larger))
+    extra = [at for at, term in enumerate(many) if term not in few]
+    if (
+        not set(few) <= set(many)
+        or larger.rank - (~larger.aliased[larger.coefficients_of(extra)]).sum() != smaller.rank
+    ):
+        raise DevianceError("Firth fits can be compared only if one has all the terms of the other, and more.")
+    return extra

@@ -1,0 +1,114 @@
+"""Sandwich standard errors, as R's `vcovHC` and `vcovCL`."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from deviance.data.columns import Array, as_factor
+from deviance.data.table import with_array
+from deviance.design.block import Sums
+from deviance.fitting.fit import Fit, Robust
+from deviance.fitting.predict import Scored, gathered
+from deviance.fitting.training import scored_training, scores_and_weights
+from deviance.runtime.errors import DevianceError, check_choice
+from deviance.runtime.threads import Computing
+
+_GIVEN_CLUSTERS = "(clusters)"
+_POWERS = {"HC0": 0.0, "HC1": 0.0, "HC2": 0.5, "HC3": 1.0}  # of 1 - leverage, dividing each residual
+
+
+def robust(fit: Fit, kind: str | None, cluster: Any) -> Fit:
+    if kind is None:
+        kind = "HC3" if cluster is None and not fit.family.leading else "HC1" if fit.recipe.fitter == "lm" else "HC0"
+    check_choice("kind", kind := str(kind).upper(), _POWERS)
+    if fit.family.leading and _POWERS[kind]:
+        raise DevianceError(f"{kind} needs one leverage for each row, which a multinomial model lacks. Use HC0 or HC1.")
+    if fit.df_residual <= 0:
+        raise DevianceError("Robust standard errors need residual degrees of freedom, and the model has none.")
+    n, bread = fit.estimates.n, fit.estimates.covariance
+    with Computing():
+        if cluster is None:
+            count, meat = 0, _meat(fit, _POWERS[kind]) * (n / (n - fit.rank) if kind == "HC1" else 1)
+        else:
+            count, meat = _clustered_meat(fit, _codes(fit, cluster), _POWERS[kind])
+            meat *= (n - 1) / (n - fit.rank) if kind == "HC1" else 1
+    name = cluster if isinstance(cluster, str | None) else _GIVEN_CLUSTERS
+    notes = [note for note in fit.notes if not note.startswith("There are only")]
+    if 0 < count < 30:
+        notes.append(f"There are only {count} clusters, so the robust standard errors are likely to be too small.")
+    return replace(fit, robust=Robust(kind, name, count, bread @ meat @ bread), notes=tuple(notes), memo={})
+
+
+def repeated(before: Fit, after: Fit) -> Fit:
+    """The new fit, with the robust standard errors that the old one had."""
+    if before.robust is None:
+        return after
+    if before.robust.cluster == _GIVEN_CLUSTERS:
+        raise DevianceError("The clusters were an array, so they cannot be carried over. Make them a column.")
+    return robust(after, before.robust.kind, before.robust.cluster)
+
+
+def _meat(fit: Fit, power: float) -> Array:
+    def part_sums(part: Scored) -> Sums:
+        scores, weights = scores_and_weights(part)
+        if fit.family.leading:
+            return part.block.cross((scores[:, None] * scores).reshape(-1, scores.shape[1]))
+        squares = scores[0] ** 2
+        if power:
+            left = 1 - weights[0, 0] * part.block.quadratic(fit.estimates.covariance)
+            if left.min() < 1e-10:
+                place = fit.training_table.row_name(int(part.rows.positions[left.argmin()]))
+                raise DevianceError(f"HC2 and HC3 are undefined, because {place} has leverage 1. Use HC0 or HC1.")
+            squares /= left ** (2 * power)
+        return part.block.cross(squares)
+
+    parts = scored_training(fit, fit.rank)
+    crosses = parts.first().block.places.assemble(parts.reduce(part_sums))
+    count = fit.family.leading or (1,)
+    return crosses.reshape(*count, *count, *crosses.shape[-2:]).transpose(0, 2, 1, 3).reshape(fit.rank, fit.rank)
+
+
+def _codes(fit: Fit, cluster: Any) -> Array:
+    """Each table row's cluster, or -1."""
+    if isinstance(cluster, str):
+        return as_factor(fit.training_table.column(cluster)).codes
+    return as_factor(with_array(fit.training_table, _GIVEN_CLUSTERS, cluster).column(_GIVEN_CLUSTERS)).codes
+
+
+def _clustered_meat(fit: Fit, codes: Array, power: float) -> tuple[int, Array]:
+    from scipy.sparse import csr_array
+
+    def row_scores(part: Scored) -> Array:
+        (scores, weights), design = scores_and_weights(part), part.block.rows(np.arange(len(part.block))).T
+        if power:
+            roots = np.sqrt(weights[0, 0])
+            return np.vstack([design * roots, np.where(roots > 0, scores / roots, 0)])
+        return (scores[:, None] * design).reshape(fit.rank, -1)
+
+    positions, values = gathered(scored_training(fit, 2 * fit.rank), row_scores)
+    if (gaps := np.flatnonzero(codes[positions] < 0)).size:
+        raise DevianceError(
+            f"The cluster is a gap in {fit.training_table.row_name(int(positions[gaps[0]]))}. Fill it in."
+        )
+    distinct, groups = np.unique(codes[positions], return_inverse=True)
+    if (count := len(distinct)) < 2:
+        raise DevianceError("There is only one cluster. Robust standard errors need several.")
+    members = csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
+    if not power:
+        sums = members @ values.T
+        return count, sums.T @ sums * count / (count - 1)
+    sums = np.array(
+        [_corrected(fit, values[:, rows], power) for rows in np.split(members.indices, members.indptr[1:-1])]
+    )
+    return count, sums.T @ sums
+
+
+def _corrected(fit: Fit, values: Array, power: float) -> Array:
+    """A cluster's score after Bell and McCaffrey's correction, without its rows-by-rows hat matrix."""
+    design, residuals = values[:-1], values[-1]
+    span, triangle = np.linalg.qr(design.T)
+    leverages, directions = np.linalg.eigh(triangle @ fit.estimates.covariance @ triangle.T)
+    # A direction that this cluster alone determines has no residual, so it adds nothing.
+    scales = np.where(leverages < 1 - 1e-10, (1 - leverages) ** -power, 0)
+    return triangle.T @ (directions @ (scales * (residuals @ span @ directions)))
