@@ -71,6 +71,15 @@ def rustystats(table, family):
     return np.asarray(fit.params), np.asarray(fit.bse())
 
 
+def firthmodels(table):
+    from firthmodels import FirthLogisticRegression
+
+    model = FirthLogisticRegression().fit(dummies(table), table["y"])
+    limits, p = model.conf_int(method="pl"), model.lrt().lrt_pvalues_
+    figures = np.append(model.coef_, model.intercept_), None, *limits.T, p
+    return [None if each is None else np.roll(each, 1) for each in figures]  # its intercept comes last
+
+
 def in_r(table, expression, repeats, setup=""):
     """Seconds (the median, timed inside R) and value of an R expression in `d` and `f`; None without R."""
     if RSCRIPT is None:
@@ -95,6 +104,8 @@ def in_r(table, expression, repeats, setup=""):
     return seconds, tuple(np.array(each, float) for each in values)
 
 
+CONFINT_SETUP = "m <- glm(f, binomial, d)"
+CONFINT = "limits <- confint(m); list(coef(m), sqrt(diag(vcov(m))), limits[, 1], limits[, 2])"
 FASTGLM = """
     m <- fastglm::fastglm(model.matrix(f, d), d$y, family = binomial(), method = 2)
     list(m$coefficients, m$se)

@@ -31,12 +31,23 @@ class Workload:
     python_peers: dict[str, Callable]
     r_peers: dict[str, str] = field(default_factory=dict)
     repeats: int = 5
+    r_setup: str = ""  # not timed
 
 
 def fit(table, family):
     formula = peers.formula_of(table)
     model = dv.lm(formula, table) if family == "gaussian" else dv.glm(formula, table, family=family)
     return model.coef.values, model.se.values
+
+
+def firth(table):
+    figures = dv.firth(peers.formula_of(table), table).summary().table
+    return [figures[name].values for name in ("estimate", "se", "lower", "upper", "p")]
+
+
+def profile(table):
+    model = dv.glm(peers.formula_of(table), table, family="binomial")
+    return model.coef.values, model.se.values, *model.confint().values.T
 
 
 def fitting(name, target, table, family, rivals, **options):
@@ -84,7 +95,21 @@ WORKLOADS = [
         "multinomial",
         (peers.scikit_learn, peers.statsmodels),
     ),
+    Workload("firth", 3, partial(make_table, 20_000, 15, (4, 8), seed=19), firth, {"firthmodels": peers.firthmodels}),
+    Workload(
+        "profile", 10, partial(make_table, 20_000, 30, seed=20), profile, {}, {"confint": peers.CONFINT}, 1, peers.CONFINT_SETUP
+    ),
 ]
+
+
+def diagnostics():
+    """What `influence` and `margins` cost, in fits. The target is at most three."""
+    for response, family in (("binary", "binomial"), ("number", "gaussian")):
+        table = make_table(MILLION, 50, (), response, seed=21)
+        seconds, model = timed(partial(dv.glm, peers.formula_of(table), table, family=family), 5)
+        for job in (model.influence, model.margins, model.check):
+            cost = timed(job, 3)[0]
+            print(f"diagnostics, {family}: {job.__name__} {cost * 1e3:,.0f} ms, {cost / seconds:.1f} fits")
 
 
 def timed(job, repeats):
@@ -117,7 +142,7 @@ def run(workload):
     seconds, ours = timed(partial(workload.ours, table), workload.repeats)
     peer_repeats = workload.repeats if workload.repeats > 5 else min(workload.repeats, 3)
     results = {name: timed(partial(job, table), peer_repeats) for name, job in workload.python_peers.items()}
-    results |= {name: peers.in_r(table, code, peer_repeats) for name, code in workload.r_peers.items()}
+    results |= {name: peers.in_r(table, code, peer_repeats, workload.r_setup) for name, code in workload.r_peers.items()}
     peak, size = peak_memory(partial(workload.ours, table)), table.memory_usage(deep=True, index=False).sum()
     print(f"{workload.name}: {seconds * 1e3:,.2f} ms; peak {peak / 1e6:,.1f} MB beside a table of {size / 1e6:,.1f} MB")
     times, agree = [], True
@@ -143,6 +168,8 @@ def main(words):
     warnings.simplefilter("ignore")
     chosen = [each for each in WORKLOADS if not words or any(word in each.name for word in words)]
     agreed = [run(workload) for workload in chosen]
+    if not words or "diagnostics" in words:
+        diagnostics()
     return 0 if all(agreed) else 1
 
 

@@ -77,7 +77,7 @@ def estimate_penalised(parts: Source[Part], layout: Layout, family: Family, prec
     design, _, centres = design_problem(parts, layout, family)
     basis = learn_basis(design, centres, precision, _AMPLIFICATION)[0]
     problem = basis.applied(design)
-    optimum = newton(Firth(problem), starting_point(problem).coefficients, tolerance=TOLERANCE / 10)
+    optimum = newton(Firth(problem), starting_point(problem).coefficients)
     point = problem.at(optimum.coefficients, "expected")
     assert point.information is not None
     fisher = Curvature(point.information)

@@ -102,6 +102,8 @@ def newton(
     point = start if isinstance(start, Point) else objective.at(start, "observed" if guess is None else None)
     curvature = Curvature(guess, objective.free) if guess is not None and point.information is None else None
     reuse = _Reuse(objective, len(point.gradient), tolerance)
+    if tolerance <= TOLERANCE and not reuse.costly:  # another digit costs little here
+        tolerance /= 10
     floor = 1e-6 * objective.unit * objective.size
     previous, blocked, secants = math.inf, 0, _Secants()
     for steps in range(_MOST_STEPS):
@@ -109,7 +111,7 @@ def newton(
         curvature = _curvature_at(objective, point) if fresh or curvature is None else curvature
         step = curvature.solve(point.gradient) if point.penalty is None else secants.step(point, curvature)
         decrement = float(step.dot(point.gradient))  # the fall in deviance that a full step promises
-        gain = decrement / (point.deviance + floor)
+        gain = decrement / (point.unpenalised + floor)
         if not math.isfinite(decrement):
             break
         if (
@@ -119,7 +121,7 @@ def newton(
             and objective.shift(point.coefficients, step) < tolerance
         ):
             trusted = patient or curvature.inflation < _TRUSTED_INFLATION
-            return Optimum(point.coefficients + step, max(point.deviance - decrement, 0.0), curvature, trusted, steps)
+            return Optimum(point.coefficients + step, point.deviance - min(decrement, point.unpenalised), curvature, trusted, steps)
         crawling = 0.1 * previous < decrement < 1e-2 * objective.unit
         if not patient and fresh and (crawling or blocked > 5):
             break
@@ -145,7 +147,7 @@ def _line_search(
     objective: Objective, point: Point, step: Array, decrement: float, information: Information, floor: float
 ) -> tuple[Point | None, bool]:
     """The first of the step, its half, and so on, that gains enough; and whether any was invalid."""
-    rounding = 1e-13 * point.deviance + 1e-7 * floor
+    rounding = 1e-13 * (point.unpenalised + abs(point.deviance)) + 1e-7 * floor
     share, left_bounds = 1.0, False
     for halvings in range(_MOST_HALVINGS):
         trial = objective.at(point.coefficients + step, None if halvings else information)
@@ -193,7 +195,7 @@ class _Reuse:
         if point.penalty is not None:  # whose gradient needs the information anyway
             return "observed"
         if not self.costly:  # only where exactly two steps are left is it sure to pay
-            return None if 3e-7 < gain < 3e-5 and point.information is not None else "observed"
+            return None if 5e-8 < gain < 3e-6 and point.information is not None else "observed"
         shift = self.objective.shift(point.coefficients, step, roughly=True)
         # A fresh matrix squares the error. An older one shrinks it as the last step did, or a little less.
         rate = shift / 3 if point.information is not None else 2 * shift / self.shift if self.shift else 1.0

@@ -30,6 +30,10 @@ class Point:
     rough: bool = False
     penalty: tuple[float, Array] | None = None  # its share of the deviance and of the gradient
 
+    @property
+    def unpenalised(self) -> float:
+        return self.deviance if self.penalty is None else self.deviance - self.penalty[0]
+
 
 @dataclass(frozen=True)
 class Problem:

@@ -84,7 +84,7 @@ class Profiler:
             room = target - point.deviance + toward.dot(point.gradient)
             return toward + side * np.sqrt(room / along.dot(function)) * along
 
-        if (found := self._directly(to_target)) is not None:
+        if (found := self._directly(to_target, 1e-7)) is not None:
             return float(function.dot(found[0]))
         along = self.curvature.solve(function)
         stride = side * math.sqrt(rise / along.dot(function)) * along
@@ -111,14 +111,13 @@ class Profiler:
             toward, along = curvature.solve(point.gradient), np.array(list(map(curvature.solve, functions)))
             return toward - np.linalg.solve(along @ functions.T, functions @ (point.coefficients + toward)) @ along
 
-        if (found := self._directly(to_zero)) is not None:
+        move = to_zero(self.summit, self.curvature)
+        if (found := self._directly(to_zero, 1e-7 * max(move @ self.curvature.information @ move, 1e-3))) is not None:
             return max(found[1] - self.summit.deviance, 0.0)
-        along = np.array(list(map(self.curvature.solve, functions)))
-        move = -np.linalg.solve(along @ functions.T, functions @ self.summit.coefficients) @ along
         least = self._walked(self.objective, functions, self.summit.coefficients, move)[0]
         return max(least - self.summit.deviance, 0.0)
 
-    def _directly(self, step_from: Callable[[Point, Curvature], Array]) -> tuple[Array, float] | None:
+    def _directly(self, step_from: Callable[[Point, Curvature], Array], tolerance: float) -> tuple[Array, float] | None:
         """Newton's method on the constraint and the optimum at once (Venzon and Moolgavkar, 1988).
 
         It takes a few passes where the likelihood is nearly quadratic, and gives None where it is not.
@@ -127,9 +126,9 @@ class Profiler:
         curvature, previous = self.curvature, math.inf
         for _ in range(15):
             step = step_from(point, curvature)
-            size = float(step @ curvature.information @ step)
-            # The error is the step's size times that of the information, so a fresh one allows a larger step.
-            if point is exact and size < (1e-7 if point.information is None else 2e-5 * (point is not self.summit)):
+            size = abs(float(step @ curvature.information @ step))
+            # The error left is the step's size times the error in the information, which the last two steps show.
+            if point is exact and previous < math.inf and size * math.sqrt(size / (previous or 1)) < tolerance:
                 return point.coefficients + step, point.deviance - 2 * step.dot(point.gradient) + size
             if not size < previous and (point is not exact or size > 0.1 or not math.isfinite(size)):
                 return None
