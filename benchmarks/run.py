@@ -97,7 +97,14 @@ WORKLOADS = [
     ),
     Workload("firth", 3, partial(make_table, 20_000, 15, (4, 8), seed=19), firth, {"firthmodels": peers.firthmodels}),
     Workload(
-        "profile", 10, partial(make_table, 20_000, 30, seed=20), profile, {}, {"confint": peers.CONFINT}, 1, peers.CONFINT_SETUP
+        "profile",
+        10,
+        partial(make_table, 20_000, 30, seed=20),
+        profile,
+        {},
+        {"confint": peers.CONFINT},
+        1,
+        peers.CONFINT_SETUP,
     ),
 ]
 
@@ -142,7 +149,9 @@ def run(workload):
     seconds, ours = timed(partial(workload.ours, table), workload.repeats)
     peer_repeats = workload.repeats if workload.repeats > 5 else min(workload.repeats, 3)
     results = {name: timed(partial(job, table), peer_repeats) for name, job in workload.python_peers.items()}
-    results |= {name: peers.in_r(table, code, peer_repeats, workload.r_setup) for name, code in workload.r_peers.items()}
+    results |= {
+        name: peers.in_r(table, code, peer_repeats, workload.r_setup) for name, code in workload.r_peers.items()
+    }
     peak, size = peak_memory(partial(workload.ours, table)), table.memory_usage(deep=True, index=False).sum()
     print(f"{workload.name}: {seconds * 1e3:,.2f} ms; peak {peak / 1e6:,.1f} MB beside a table of {size / 1e6:,.1f} MB")
     times, agree = [], True

@@ -35,7 +35,9 @@ def test_tests(spec):
         sequential = sequential.drop(columns="statistic")
     if expected["anova"] and expected["drop1"]:
         close(sequential, expected["anova"], 1e-6, 1e-9)
-        close(dropped, np.delete(np.array(expected["drop1"], float), [1] * (spec["fitter"] == "lm"), axis=1), 1e-6, 1e-9)
+        close(
+            dropped, np.delete(np.array(expected["drop1"], float), [1] * (spec["fitter"] == "lm"), axis=1), 1e-6, 1e-9
+        )
 
 
 @having("robust")
@@ -120,7 +122,9 @@ def test_tutorial_values():
         ("sex2_firth", "case ~ age + oc + vic + vicl + vis + dia", REFERENCE / "data/sex2.csv"),
     ):
         expected = pd.DataFrame(logistic[entry]["values"]["converged"]["coefficients"])
-        close(dv.firth(formula, data).summary().table, expected[["estimate", "se_fisher", "chisq", "p", "lower", "upper"]])
+        close(
+            dv.firth(formula, data).summary().table, expected[["estimate", "se_fisher", "chisq", "p", "lower", "upper"]]
+        )
     wald = dv.glm("y ~ x1 + x2 + x3 + x5", table("german")).test("~ x1 + x2 + x3 + x5")
     close(wald.statistic, logistic["german_regTermTest"]["values"]["converged"]["f"])
     close(dv.lm("Employed ~ .", dv.dataset("longley")).vif(), list(linear["longley"]["values"]["vif"].values()))
@@ -178,20 +182,31 @@ def test_multinomial_tests_margins_and_intervals():
     close(dv.anova(smaller, model).p.iloc[1], dv.drop1(model).p["log(z)"])
 
     def chances(coefficients, rows):
-        scores = coefficients.reshape(2, -1) @ dv.model_matrix("~ x * h + log(z)", pd.concat([rows, frame]))[: len(rows)].values.T
+        scores = (
+            coefficients.reshape(2, -1)
+            @ dv.model_matrix("~ x * h + log(z)", pd.concat([rows, frame]))[: len(rows)].values.T
+        )
         return special.softmax(np.insert(scores, 1, 0, axis=0), axis=0)
 
     def effects(b):
-        slopes = [(chances(b, frame.assign(**{c: frame[c] + 1e-4})) - chances(b, frame.assign(**{c: frame[c] - 1e-4}))) / 2e-4 for c in "xz"]
+        slopes = [
+            (chances(b, frame.assign(**{c: frame[c] + 1e-4})) - chances(b, frame.assign(**{c: frame[c] - 1e-4}))) / 2e-4
+            for c in "xz"
+        ]
         return np.vstack([*slopes, chances(b, frame.assign(h="v")) - chances(b, frame.assign(h="u"))]).mean(axis=1)
 
     def with_errors(function):
         steps = 1e-4 * np.eye(len(model.coef))
-        slopes = np.array([function(model.coef.values + step) - function(model.coef.values - step) for step in steps]) / 2e-4
+        slopes = (
+            np.array([function(model.coef.values + step) - function(model.coef.values - step) for step in steps]) / 2e-4
+        )
         return np.column_stack([function(model.coef.values), np.sqrt(np.diag(slopes.T @ model.vcov.values @ slopes))])
 
     close(model.margins(["x", "z", "h"])[["estimate", "se"]], with_errors(effects), 1e-5)
-    close(model.predict(frame[:1], interval="confidence").values[0, :6].reshape(2, 3).T, with_errors(lambda b: chances(b, frame[:1])[:, 0]))
+    close(
+        model.predict(frame[:1], interval="confidence").values[0, :6].reshape(2, 3).T,
+        with_errors(lambda b: chances(b, frame[:1])[:, 0]),
+    )
 
 
 def test_two_classes_give_the_same_inference_through_either_fitter():
@@ -223,7 +238,9 @@ def test_margins_of_a_linear_model_are_its_coefficients():
     margins = model.margins()
     close(margins.iloc[:-1, :2], model.table().iloc[1:-1, :2])
     assert list(margins.index[:3]) == ["x", "ga", "gc"] and np.isnan(margins.estimate["z"])
-    assert dv.lm("size ~ x + twice + z", table().assign(twice=lambda d: 2 * d.x)).margins().estimate.isna().tolist() == [True, True, False]
+    assert dv.lm(
+        "size ~ x + twice + z", table().assign(twice=lambda d: 2 * d.x)
+    ).margins().estimate.isna().tolist() == [True, True, False]
 
 
 def test_robust_errors_flow_into_intervals_tests_and_refits():
@@ -238,7 +255,9 @@ def test_robust_errors_flow_into_intervals_tests_and_refits():
 def test_anova_finds_nesting_from_the_columns_and_not_their_names():
     line, curve = dv.lm("size ~ I(2 * x)", table()), dv.lm("size ~ poly(x, 3)", table())
     close(dv.anova(line, curve).statistic.iloc[1], (line.deviance - curve.deviance) / 2 / curve.sigma**2)
-    fixed, free = (dv.glm(f"count ~ {term}", table(), family="poisson") for term in ("offset(log(years))", "log(years)"))
+    fixed, free = (
+        dv.glm(f"count ~ {term}", table(), family="poisson") for term in ("offset(log(years))", "log(years)")
+    )
     close(dv.anova(fixed, free).deviance.iloc[1], fixed.deviance - free.deviance)
 
 

@@ -39,7 +39,9 @@ def average_effect(random, d):
 INTERVALS = {  # each should hold 0.5
     "profile": lambda r, d: dv.glm("y ~ x", events(r, d)).confint().loc["x"],
     "firth": lambda r, d: dv.firth("y ~ x", events(r, d)[:40]).confint().loc["x"],
-    "gamma": lambda r, d: dv.glm("y ~ x", d.assign(y=r.gamma(3, np.exp(d.x / 2))), family="gamma", link="log").confint().loc["x"],
+    "gamma": lambda r, d: (
+        dv.glm("y ~ x", d.assign(y=r.gamma(3, np.exp(d.x / 2))), family="gamma", link="log").confint().loc["x"]
+    ),
     "HC3": lambda r, d: dv.lm("y ~ x", d.assign(y=d.x / 2 + d.x * r.normal(size=len(d)))).robust().confint().loc["x"],
     "clustered": clustered,
     "prediction": new_value,
@@ -67,7 +69,9 @@ def grouped(random, d, eta):
 
 
 def classes(random, d, eta):
-    return dv.multinom("y ~ x + z", d.assign(y=(np.array([0 * eta, eta, d.z]) + random.gumbel(size=(3, len(d)))).argmax(axis=0)))
+    return dv.multinom(
+        "y ~ x + z", d.assign(y=(np.array([0 * eta, eta, d.z]) + random.gumbel(size=(3, len(d)))).argmax(axis=0))
+    )
 
 
 SOUND = {

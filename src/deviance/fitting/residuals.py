@@ -6,13 +6,12 @@ import numpy as np
 import pandas as pd
 
 from deviance.data.columns import Array
-from deviance.data.source import Source
 from deviance.fitting.fit import Fit
 from deviance.fitting.predict import Scored, gathered, labelled
 from deviance.fitting.training import outcome_of, scored_training
 from deviance.runtime.errors import check_choice
 from deviance.runtime.threads import Computing
-from deviance.solve.family import Outcome, x_times
+from deviance.solve.family import x_times
 from deviance.solve.multinomial import Multinomial
 
 

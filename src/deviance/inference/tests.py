@@ -114,14 +114,20 @@ def _without(fit: Fit, groups: Sequence[Sequence[int]]) -> list[tuple[float, int
     estimates = fit.estimates
     if fit.family.is_least_squares and estimates.basis.is_plain and fit.dispersion > 0:
         return [(chisq * fit.dispersion, df) for chisq, df in (wald.joint(fit, each) for each in indices)]
-    results = []
+
+    def refitted(group: Sequence[int]) -> tuple[float, int]:
+        try:
+            smaller = with_only(
+                fit, parts, [term for term in range(len(fit.blueprint.terms.terms)) if term not in group]
+            )
+        except DevianceError:  # without an intercept, the link may allow no fit at all
+            return math.inf, len(fit.coefficients_of(group))
+        rise = max(smaller.deviance - estimates.deviance, 0.0) if smaller.converged else math.nan
+        return rise, fit.rank - smaller.coefficients.size
+
     with Computing():
         parts = training_parts(fit)
-        for group in groups:
-            smaller = with_only(fit, parts, [t for t in range(len(fit.blueprint.terms.terms)) if t not in group])
-            rise = max(smaller.deviance - estimates.deviance, 0.0) if smaller.converged else math.nan
-            results.append((rise, fit.rank - smaller.coefficients.size))
-    return results
+        return list(map(refitted, groups))
 
 
 def _labelled(columns: dict[str, Any], index: Sequence[Any], use_f: bool) -> pd.DataFrame:
@@ -132,7 +138,8 @@ def sequential(fit: Fit, test: str | None) -> pd.DataFrame:
     """Each term added to those before it."""
     use_f, labels = _uses_f(fit, test), fit.blueprint.terms.labels
     rises, dfs = np.array([*_without(fit, [range(t, len(labels)) for t in range(len(labels))]), (0.0, 0)]).T
-    gains, df = np.maximum(-np.diff(rises), 0), -np.diff(dfs)
+    with np.errstate(invalid="ignore"):
+        gains, df = np.maximum(-np.diff(rises), 0), -np.diff(dfs)
     statistic, p = _tested(fit, gains, df, use_f)
     deviance = fit.estimates.deviance
     if fit.recipe.fitter == "lm":

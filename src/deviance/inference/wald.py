@@ -14,7 +14,7 @@ from deviance.runtime.errors import DevianceError, listing
 
 
 def standard_errors(fit: Fit) -> Array:
-    return np.sqrt(fit.covariance.diagonal())
+    return np.sqrt(np.maximum(fit.covariance.diagonal(), 0))
 
 
 def coefficient_table(fit: Fit) -> pd.DataFrame:

@@ -93,11 +93,13 @@ def newton(
     guess: Array | None = None,
     patient: bool = True,
     tolerance: float = TOLERANCE,
+    enough: float = 0.0,
 ) -> Optimum:
     """Minimise the deviance. `guess` is a rough information matrix for the first step.
 
     Unless `patient`, it gives up at the first sign that the optimum is not an ordinary one. It converges
-    only on a step that moves no row, which for the logit also proves that the estimate is finite.
+    only on a step that moves no row, which for the logit also proves that the estimate is finite. Where just the
+    deviance is wanted, it may stop once a step would lower that by less than `enough`.
     """
     point = start if isinstance(start, Point) else objective.at(start, "observed" if guess is None else None)
     curvature = Curvature(guess, objective.free) if guess is not None and point.information is None else None
@@ -121,7 +123,11 @@ def newton(
             and objective.shift(point.coefficients, step) < tolerance
         ):
             trusted = patient or curvature.inflation < _TRUSTED_INFLATION
-            return Optimum(point.coefficients + step, point.deviance - min(decrement, point.unpenalised), curvature, trusted, steps)
+            return Optimum(
+                point.coefficients + step, point.deviance - min(decrement, point.unpenalised), curvature, trusted, steps
+            )
+        if fresh and curvature.is_definite and decrement < enough:
+            return Optimum(point.coefficients, point.deviance - decrement, curvature, True, steps)
         crawling = 0.1 * previous < decrement < 1e-2 * objective.unit
         if not patient and fresh and (crawling or blocked > 5):
             break

@@ -16,7 +16,7 @@ from deviance.solve.newton import Curvature, Objective, Optimum, newton
 from deviance.solve.problem import Point, Problem
 from deviance.solve.start import outside_bounds
 
-_MOST_DOUBLINGS = 30
+_MOST_DOUBLINGS = 14
 
 
 class ProfileFailure(ArithmeticError):
@@ -187,7 +187,9 @@ class Profiler:
 
         def solved(whole: Objective, origin: Array, patient: bool = True) -> Optimum:
             held = Held(whole, origin, directions)
-            optimum = newton(held, np.zeros(directions.shape[1]), patient=patient, tolerance=1e-4)
+            optimum = newton(
+                held, np.zeros(directions.shape[1]), patient=patient, tolerance=1e-4, enough=1e-11 * min(whole.unit, 1)
+            )
             optimum.coefficients = held.full(optimum.coefficients)
             return optimum
 
@@ -196,8 +198,9 @@ class Profiler:
             start = solved(outside_bounds(objective, 1e-3), start).coefficients
         if objective.at(start, None).deviance == math.inf:
             raise ProfileFailure
-        optimum = solved(objective, start, patient=not bounded)
-        if not optimum.converged and bounded:
+        reaches_bound = self.found.problem.family.reaches_bound
+        optimum = solved(objective, start, patient=not reaches_bound)
+        if not optimum.converged and reaches_bound:
             assert isinstance(objective, Problem)
             for share in (1e-2, 1e-4, 1e-6, 1e-8, 1e-9):
                 start = (optimum := solved(moderated(objective, share), start)).coefficients
