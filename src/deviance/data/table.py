@@ -65,12 +65,13 @@ class Table:
     def column(self, name: str) -> Column:
         """A whole column, for work that needs it in memory."""
         self.require(name)
-        first, *others = self.chunks.reduce(lambda chunk: [chunk[name]])
+        parts: list[Any] = self.chunks.reduce(lambda chunk: [chunk[name]])
+        first, *others = parts
         if not others:
             return first
         if isinstance(first, Factor):
-            return replace(first, codes=np.concatenate([part.codes for part in (first, *others)]))
-        return replace(first, values=np.concatenate([part.values for part in (first, *others)]))
+            return replace(first, codes=np.concatenate([part.codes for part in parts]))
+        return replace(first, values=np.concatenate([part.values for part in parts]))
 
     def in_chunks(self, size: int) -> "Table":
         def cut(chunk: Chunk) -> list[Chunk]:

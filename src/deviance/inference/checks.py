@@ -123,9 +123,7 @@ def _of_residuals(fit: Fit, residuals: Residuals) -> Iterator[Verdict]:
     if fit.family_name == "gaussian":
         advice = "The spread of the residuals changes. Use robust(), weights, or a transform of the response."
         yield from _tested("constant variance", "Breusch-Pagan", residuals.breusch_pagan(), "R-squared", 0.005, advice)
-        advice = (
-            "The residuals are skewed or have unusual tails, which mainly harms prediction intervals. Try a transform."
-        )
+        advice = "The residuals are skewed or have odd tails, which mainly harms prediction intervals. Try a log."
         yield from _tested(
             "normality", "{}", residuals.normality(), "skewness or half the excess kurtosis", 0.5, advice
         )
@@ -155,7 +153,7 @@ def _influential_rows(fit: Fit) -> Iterator[Verdict]:
     cooks = influence.influence(fit, dfbetas=False)["cooks_distance"].dropna()
     if len(cooks):
         rows = cooks[cooks > 1].sort_values(ascending=False).index
-        advice = f"The fit leans on {counted(len(rows), 'row')} (index {listing(rows)}). Check the data, and refit without them."
+        advice = f"The fit leans on {counted(len(rows), 'row')} (index {listing(rows)}). Check them."
         yield _measured("influential rows", "largest Cook's distance", float(cooks.max()), len(rows) > 0, advice)
 
 

@@ -95,16 +95,17 @@ def vif(fit: Fit) -> pd.Series:
         first = int(layout.intercept)
         # With a square root of the covariance, nearly collinear terms keep their digits.
         root = basis.original(np.linalg.cholesky(covariance).T)[:, first:]
-        root = np.linalg.qr(root / np.linalg.norm(root, axis=0), mode="r")
+        root = _triangle(root / np.linalg.norm(root, axis=0))
         sides = root, np.linalg.inv(root).T
         values = [
-            np.prod(
-                [np.linalg.qr(side[:, span.start - first : span.stop - first], mode="r").diagonal() for side in sides]
-            )
-            ** 2
+            np.prod([_triangle(side[:, span.start - first : span.stop - first]).diagonal() for side in sides]) ** 2
             for span in layout.spans
         ]
     return pd.Series(values, list(fit.blueprint.terms.labels), float, "vif")
+
+
+def _triangle(matrix: Array) -> Array:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
 def hauck_donner(fit: Fit) -> Array:

@@ -27,7 +27,7 @@ from deviance.runtime.errors import DevianceError
 from deviance.runtime.threads import Computing
 from deviance.solve.multinomial import Multinomial, with_reference
 
-# Sums over rows for each class: of the effect, and of its gradient through the fit's basis and through the user's columns.
+# Sums over rows, by class: the effect, and its gradient through the fit's basis and through the user's columns.
 Sums = tuple[Array, Array, Array]
 
 
@@ -100,7 +100,8 @@ class _Predictor:
             value = scope.variable(node)
             variables[at] = recoded(value, coding, node.text, "error") if isinstance(coding, Levels) else value
         block = self.builder.build(Rows(part.rows.positions, variables))
-        return block, block.times(self.coefficients) + sum(scope.variable(node).values for node in self.offsets)  # type: ignore[union-attr]
+        offsets: list[Any] = [scope.variable(node) for node in self.offsets]
+        return block, block.times(self.coefficients) + sum(offset.values for offset in offsets)
 
     def sums(self, part: Scored, mean: _Mean, weights: Array | float) -> list[Sums]:
         actual = taken(self.fit.training_table.column(self.name), part.rows.numbers)

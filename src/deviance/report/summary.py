@@ -116,7 +116,7 @@ def _heading(fit: Fit) -> Iterator[str]:
     if fit.recipe.fitter == "lm":
         yield "Linear regression"
     elif fit.is_penalised:
-        yield f"{'Multinomial logistic' if fit.family.leading else 'Logistic'} regression by Firth's penalised likelihood"
+        yield f"Firth's penalised {'multinomial ' if fit.family.leading else ''}logistic regression"
     elif fit.family.leading:
         yield "Multinomial logistic regression"
     else:
