@@ -46,9 +46,17 @@ class Blueprint:
         return [name for name in self.terms.predictor_names if name in self.kinds]
 
     def rows(
-        self, table: Table, unseen: str = "error", observed: bool = False, weights: str | None = None
+        self,
+        table: Table,
+        unseen: str = "error",
+        observed: bool = False,
+        weights: str | None = None,
+        only: Array | None = None,
     ) -> Source[Rows]:
-        """The rows that can be scored. With `observed`, those that have a response too."""
+        """The rows that can be scored. With `observed`, those that have a response too.
+
+        `only` is a mask over the table.
+        """
         for name in self.kinds if observed else self.columns:
             table.require(name)
 
@@ -57,6 +65,8 @@ class Blueprint:
                 return conformed(chunk[name], self.kinds[name], name, unseen)
 
             rows = evaluate(self.terms, chunk, column, self.kinds, self.states, unseen, observed, weights)
+            if only is not None:
+                rows = rows.taken(np.flatnonzero(only[chunk.start : chunk.start + chunk.size]))
             rows = self.coded(_finite(rows), unseen)
             return _finite(rows) if unseen == "missing" else rows
 

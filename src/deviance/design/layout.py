@@ -12,7 +12,8 @@ from deviance.data.columns import Array
 from deviance.formula.terms import Terms
 from deviance.runtime.errors import DevianceError
 
-MAX_COEFFICIENTS = 5_000
+MAX_COEFFICIENTS = 5_000  # of a likelihood fit
+MAX_COLUMNS = 200_000  # of a penalised one
 INTERCEPT = "(Intercept)"
 _MOST_ORDERED_LEVELS = 95  # as in R
 
@@ -64,10 +65,8 @@ class Layout:
 def lay_out(terms: Terms, shapes: tuple[Shape, ...]) -> Layout:
     coded = _code_terms(terms, shapes)
     widths = [math.prod(len(part.suffixes) for part in parts) for parts in coded]
-    if sum(widths) + terms.intercept > MAX_COEFFICIENTS:
-        widest = widths.index(max(widths))
-        cause = f"{terms.labels[widest]} alone makes {widths[widest]:,}. " if widths[widest] > 1 else ""
-        raise too_many_coefficients(sum(widths) + terms.intercept, cause)
+    if sum(widths) > MAX_COLUMNS:
+        raise too_many_coefficients(sum(widths) + terms.intercept, widest_term(terms, widths))
     names = [INTERCEPT] * terms.intercept
     spans = []
     for parts, width in zip(coded, widths, strict=True):
@@ -77,10 +76,15 @@ def lay_out(terms: Terms, shapes: tuple[Shape, ...]) -> Layout:
     return Layout(_made_distinct(names), terms.intercept, tuple(coded), tuple(spans))
 
 
+def widest_term(terms: Terms, widths: list[int]) -> str:
+    most = max(widths)
+    return f"{terms.labels[widths.index(most)]} alone makes {most:,}. " if most > 1 else ""
+
+
 def too_many_coefficients(count: int, cause: str) -> DevianceError:
     return DevianceError(
-        f"The model would have {count:,} coefficients, and the limit is {MAX_COEFFICIENTS:,}. "
-        f"{cause}Pool rare levels, or use fewer terms."
+        f"The model would have {count:,} coefficients, and the limit is {MAX_COEFFICIENTS:,} "
+        f"({MAX_COLUMNS:,} for lasso and ridge). {cause}Pool rare levels, or use fewer terms."
     )
 
 

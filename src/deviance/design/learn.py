@@ -44,11 +44,12 @@ def learn(
     weights: str | None = None,
     baseline: Mapping[str, Any] | None = None,
     contrasts: str = "polynomial",
+    aside: str | None = None,
 ) -> Frame:
     check_choice("contrasts", contrasts, ("polynomial", "treatment"))
     if table.size == 0:
         raise DevianceError("The table has no rows.")
-    terms, notes = _expanded(formula, table, weights)
+    terms, notes = expanded(formula, table, weights, aside)
     used, in_calls = _required_columns(terms, table, weights)
     first = table.chunks.first()
     columns = dict(zip(used, first.each(first.__getitem__, used), strict=True))
@@ -74,13 +75,13 @@ def learn(
     return Frame(blueprint, rows.map(blueprint.coded), census.used, table, notes)
 
 
-def _expanded(formula: Formula, table: Table, weights: str | None) -> tuple[Terms, list[str]]:
+def expanded(formula: Formula, table: Table, weights: str | None, aside: str | None = None) -> tuple[Terms, list[str]]:
     if not has_dot(formula):
         return (terms := expand(formula)), list(terms.notes)
     response = nodes.names_in(formula.response) if formula.response else []
     named = set(nodes.names_in(formula.predictors))
     removed = {node.text for node in expand(formula).removed}
-    others = [name for name in table.names if name not in response]
+    others = [name for name in table.names if name not in response and name != aside]
     notes = []
     if weights in others:
         others.remove(weights)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -21,10 +21,35 @@ from deviance.solve.multinomial import Multinomial
 
 
 @dataclass(frozen=True)
+class Penalty:
+    """The options of an elastic net."""
+
+    alpha: float
+    penalty: float | None  # None cross-validates the path
+    folds: int | str  # a count, or the column of labels
+    rule: str
+    factors: dict[str, float] | tuple[float, ...]
+    seed: int
+
+
+@dataclass(frozen=True, eq=False)
+class Net:
+    """An elastic net's path. Coefficients are the user's own, with a row for every class of a multinomial."""
+
+    penalty: float
+    coefficients: Array
+    penalties: Array
+    path: tuple[Array, Array, Array]  # the coefficients along it that are not 0: step, position and value
+    explained: Array  # the share of the null deviance
+    errors: Array | None  # from cross-validation: the mean, and its standard error
+    folds: int
+
+
+@dataclass(frozen=True)
 class Recipe:
     """Plain data, with `.` unexpanded, so that it can be repeated on any rows."""
 
-    fitter: str  # "lm", "glm", "multinom" or "firth"
+    fitter: str  # "lm", "glm", "multinom", "firth" or "elastic_net"
     formula: str
     family: str | None = None  # None lets the response decide
     link: str | None = None
@@ -33,11 +58,25 @@ class Recipe:
     contrasts: str = "polynomial"
     positive: Any = None
     reference: Any = None
+    penalty: Penalty | None = None
 
     def fit(self, table: Table) -> "Fit":
+        if self.penalty is not None:
+            from deviance.fitting.elastic_net import fit_net
+
+            return fit_net(self, table)
         from deviance.fitting.likelihood import fit_likelihood
 
         return fit_likelihood(self, table)
+
+
+class Search(Protocol):
+    """A recipe that wraps another and chooses its terms."""
+
+    @property
+    def start(self) -> Recipe: ...
+    def with_start(self, start: Recipe) -> "Search": ...
+    def fit(self, table: Table) -> "Fit": ...
 
 
 def family_of(name: str, link: str | None, response: Response) -> Family:
@@ -70,6 +109,9 @@ class Fit:
     notes: tuple[str, ...]
     threshold: float = 0.5
     table: Table | None = None  # a snapshot of the training table, which is never saved
+    usable: Array | None = None  # a mask over the table, if gaps in columns that were not chosen ruled rows out
+    search: Search | None = None  # how the terms were chosen
+    net: Net | None = None
     robust: Robust | None = None
     memo: dict[str, Any] = field(default_factory=dict)  # what the summary needed the table for
 

@@ -1,6 +1,7 @@
 """Fitting `lm`, `glm`, `multinom` and `firth` recipes."""
 
-from dataclasses import replace
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from deviance.data.columns import Array
 from deviance.data.source import Source
 from deviance.data.table import Table
 from deviance.design.blueprint import Blueprint
-from deviance.design.layout import MAX_COEFFICIENTS, Layout, too_many_coefficients
+from deviance.design.layout import MAX_COEFFICIENTS, Layout, too_many_coefficients, widest_term
 from deviance.design.learn import Frame, learn
 from deviance.design.rows import Rows
 from deviance.fitting import notes
@@ -16,9 +17,10 @@ from deviance.fitting.fit import Fit, Recipe, family_of
 from deviance.fitting.response import Observed, Response, class_family, implied_family, learn_response
 from deviance.formula import nodes
 from deviance.formula.parse import parse
+from deviance.formula.terms import Terms
 from deviance.runtime.errors import DevianceError, counted, warn
 from deviance.runtime.threads import Computing
-from deviance.solve.estimate import estimate, estimate_penalised
+from deviance.solve.estimate import Estimates, estimate, estimate_penalised
 from deviance.solve.families import family_named
 from deviance.solve.family import Family
 from deviance.solve.sample import Part
@@ -26,30 +28,80 @@ from deviance.solve.sample import Part
 _DOUBLE_ROUNDING, _SINGLE_ROUNDING = 1e-14, 1.2e-7
 
 
-def fit_likelihood(recipe: Recipe, table: Table) -> Fit:
+@dataclass
+class Setup:
+    """A recipe's rows, evaluated and ready for a solver."""
+
+    recipe: Recipe
+    table: Table
+    blueprint: Blueprint
+    response: Response
+    family: Family
+    parts: Source[Part]
+    notes: list[str]
+
+    def only(self, terms: Terms) -> "Setup":
+        """Other terms in some of these variables, on the same rows and with all that was learned."""
+        old = self.blueprint
+        position = {node: at for at, node in enumerate(old.terms.variables)}
+        chosen = [position[node] for node in terms.variables]
+        needed = {*terms.predictor_names, *(nodes.names_in(terms.response) if terms.response else ())}
+        kinds = {name: kind for name, kind in old.kinds.items() if name in needed}
+        blueprint = replace(old, terms=terms, kinds=kinds, codings=tuple(old.codings[at] for at in chosen))
+        parts = self.parts.map(lambda p: (replace(p[0], variables=[p[0].variables[at] for at in chosen]), p[1]))
+        return replace(self, recipe=replace(self.recipe, formula=terms.text), blueprint=blueprint, parts=parts)
+
+    def estimates(self) -> Estimates:
+        layout = self.blueprint.layout
+        check_size(self.blueprint, self.family)
+        solver = estimate_penalised if self.recipe.fitter == "firth" else estimate
+        return solver(self.parts, layout, self.family, precision_of(self.blueprint, layout))
+
+    def fit(self, estimates: Estimates) -> Fit:
+        names = self.family.name, self.family.link.name
+        return Fit(self.recipe, self.blueprint, self.response, *names, estimates, tuple(self.notes), table=self.table)
+
+
+def set_up(recipe: Recipe, table: Table, aside: str | None = None) -> Setup:
+    """`aside` is a column with another job, which `.` leaves out."""
     formula = parse(recipe.formula)
     if formula.response is None:
         raise DevianceError(f'The formula needs a response before the ~, as in "y {formula.text}".')
     if recipe.family not in (None, "multinomial"):
         family_named(recipe.family, recipe.link)  # refuse a wrong name before any work
+    frame = learn(formula, table, recipe.weights, recipe.baseline, recipe.contrasts, aside)
+    observed = Observed(formula.response, with_weight(frame.rows), table)
+    name, remarks = _family_name(recipe, observed)
+    response = learn_response(observed, name, recipe.positive, recipe.reference)
+    family = family_of(name, recipe.link, response)
+    _check_multinomial(family, recipe, frame)
+    parts = parts_of(observed.rows, response, family)
+    remarks += frame.notes + notes.on_counts(family, parts, recipe.weights is not None)
+    if idle := frame.size - parts.reduce(lambda part: len(part[0])):
+        remarks.append(f"{counted(idle, 'row')} with no weight or no trials not counted in n.")
+    return Setup(recipe, table, frame.blueprint, response, family, parts, remarks)
+
+
+def fit_likelihood(recipe: Recipe, table: Table) -> Fit:
     with Computing():
-        frame = learn(formula, table, recipe.weights, recipe.baseline, recipe.contrasts)
-        observed = Observed(formula.response, with_weight(frame.rows), table)
-        name, remarks = _family_name(recipe, observed)
-        response = learn_response(observed, name, recipe.positive, recipe.reference)
-        family = family_of(name, recipe.link, response)
-        _check_multinomial(family, recipe, frame)
-        parts = parts_of(observed.rows, response, family)
-        solver = estimate_penalised if recipe.fitter == "firth" else estimate
-        estimates = solver(parts, frame.blueprint.layout, family, precision_of(frame.blueprint, frame.blueprint.layout))
-        remarks += frame.notes + notes.on_counts(family, parts, recipe.weights is not None)
-    if estimates.n < frame.size:
-        remarks.append(f"{counted(frame.size - estimates.n, 'row')} with no weight or no trials not counted in n.")
-    fit = Fit(recipe, frame.blueprint, response, name, family.link.name, estimates, tuple(remarks), table=table)
+        setup = set_up(recipe, table)
+        return with_doubts(setup.fit(setup.estimates()))
+
+
+def with_doubts(fit: Fit) -> Fit:
+    """The fit with notes on its estimates, and a warning if any invalidates them."""
     grave, lesser = notes.invalidating(fit), notes.on_design(fit)
     if grave:
         warn(" ".join(grave))
-    return replace(fit, notes=(*grave, *remarks, *lesser)) if grave or lesser else fit
+    return replace(fit, notes=(*grave, *fit.notes, *lesser)) if grave or lesser else fit
+
+
+def check_size(blueprint: Blueprint, family: Family) -> None:
+    layout, classes = blueprint.layout, math.prod(family.leading)
+    if classes * layout.width > MAX_COEFFICIENTS:
+        cause = f"Each of {classes} classes has {layout.width:,}. " if classes > 1 else ""
+        widths = [len(span) for span in layout.spans]
+        raise too_many_coefficients(classes * layout.width, cause + widest_term(blueprint.terms, widths))
 
 
 def with_weight(rows: Source[Rows]) -> Source[Rows]:
@@ -82,9 +134,6 @@ def _check_multinomial(family: Family, recipe: Recipe, frame: Frame) -> None:
         raise DevianceError(f"A multinomial model has only the logit link, not {recipe.link!r}.")
     if frame.blueprint.terms.offsets:
         raise DevianceError("A multinomial model cannot take an offset, since it is unclear which class it is for.")
-    width = frame.blueprint.layout.width
-    if (count := family.leading[0] * width) > MAX_COEFFICIENTS:
-        raise too_many_coefficients(count, f"Each of {family.leading[0]} classes has {width:,}. ")
 
 
 def parts_of(rows: Source[Rows], response: Response, family: Family) -> Source[Part]:

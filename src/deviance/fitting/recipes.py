@@ -7,11 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 from deviance.data.columns import label
-from deviance.data.table import GIVEN_WEIGHTS, as_table, with_array
+from deviance.data.table import GIVEN_WEIGHTS, Table, as_table, with_array
 from deviance.fitting.fit import Fit, Recipe
 from deviance.formula import nodes
 from deviance.formula.parse import parse
-from deviance.formula.terms import updated
+from deviance.formula.terms import Terms, updated
 from deviance.runtime.errors import DevianceError
 
 
@@ -27,7 +27,7 @@ def recipe_from(fitter: str, formula: str, family: Any, baseline: Any, **options
     return Recipe(fitter, formula, family.lower() if isinstance(family, str) else family, baseline=levels, **options)
 
 
-def fit_to(recipe: Recipe, data: Any, weights: Any) -> Fit:
+def with_rows(recipe: Recipe, data: Any, weights: Any) -> tuple[Recipe, Table]:
     """`weights` is a column name or an array; None keeps the recipe's."""
     table = as_table(data)
     if isinstance(weights, str):
@@ -36,24 +36,36 @@ def fit_to(recipe: Recipe, data: Any, weights: Any) -> Fit:
         recipe, table = replace(recipe, weights=GIVEN_WEIGHTS), with_array(table, GIVEN_WEIGHTS, weights)
     elif recipe.weights == GIVEN_WEIGHTS and GIVEN_WEIGHTS not in table.names:
         raise DevianceError("The model's weights were an array, so other rows need their own: pass weights=.")
+    return recipe, table
+
+
+def fit_to(recipe: Recipe, data: Any, weights: Any) -> Fit:
+    recipe, table = with_rows(recipe, data, weights)
     return recipe.fit(table)
 
 
 def refit(fit: Fit, data: Any, weights: Any) -> Fit:
     """Other rows keep the family and the event, whatever they would imply alone."""
-    recipe = replace(fit.recipe, family=fit.family_name)
+    recipe = replace(fit.recipe if fit.search is None else fit.search.start, family=fit.family_name)
     if fit.response.kind == "classes" and fit.family.leading:
         recipe = replace(recipe, reference=label(fit.response.classes[fit.response.reference]))
     elif fit.response.kind == "classes":
         recipe = replace(recipe, positive=label(fit.response.modelled[0]))
-    return replace(fit_to(recipe, data, weights), threshold=fit.threshold)
+    recipe, table = with_rows(recipe, data, weights)
+    return replace(
+        (recipe if fit.search is None else fit.search.with_start(recipe)).fit(table), threshold=fit.threshold
+    )
+
+
+def with_terms(recipe: Recipe, terms: Terms) -> Recipe:
+    """The recipe for these terms, less any baseline of a factor that has gone."""
+    used = {text for node in terms.variables for text in (node.text, *nodes.names_in(node))}
+    return replace(recipe, formula=terms.text, baseline={k: level for k, level in recipe.baseline.items() if k in used})
 
 
 def update(fit: Fit, change: str) -> Fit:
     terms = updated(fit.blueprint.terms, change)
-    used = {text for node in terms.variables for text in (node.text, *nodes.names_in(node))}
-    baseline = {name: level for name, level in fit.recipe.baseline.items() if name in used}
-    recipe = replace(fit.recipe, formula=terms.text, baseline=baseline)
+    recipe = with_terms(fit.recipe, terms)
     if terms.response == fit.blueprint.terms.response:
         return replace(recipe.fit(fit.training_table), threshold=fit.threshold)
     return replace(recipe, positive=None, reference=None).fit(fit.training_table)

@@ -21,7 +21,7 @@ from deviance.solve.sample import Part
 
 
 def _complete_rows(fit: Fit) -> Source[Rows]:
-    return fit.blueprint.rows(fit.training_table, observed=True, weights=fit.recipe.weights)
+    return fit.blueprint.rows(fit.training_table, observed=True, weights=fit.recipe.weights, only=fit.usable)
 
 
 def training_parts(fit: Fit) -> Source[Part]:

@@ -127,7 +127,7 @@ def _of_residuals(fit: Fit, residuals: Residuals) -> Iterator[Verdict]:
         yield from _tested(
             "normality", "{}", residuals.normality(), "skewness or half the excess kurtosis", 0.5, advice
         )
-        advice = "Neighbouring rows have similar residuals. If their order means something, model it or use robust(cluster=)."
+        advice = "Neighbouring rows have related residuals. If their order matters, model it or use robust(cluster=)."
         yield from _tested(
             "serial correlation", "Durbin-Watson", residuals.durbin_watson(), "lag-1 correlation", 0.1, advice
         )

@@ -15,7 +15,7 @@ from deviance.display.document import Document, Lines, Section
 from deviance.fitting.fit import Fit
 from deviance.fitting.training import training_parts, with_only
 from deviance.formula.parse import parse
-from deviance.formula.terms import expand
+from deviance.formula.terms import Terms, expand
 from deviance.inference import nesting, wald
 from deviance.inference.profile import penalised_rises
 from deviance.runtime.errors import DevianceError, check_choice, listing, suggestion
@@ -47,9 +47,8 @@ class Test(Document):
         return [Lines([f"{self.method} test for {', '.join(self.terms)}", result])]
 
 
-def term_positions(fit: Fit, wanted: str | Sequence[str]) -> list[int]:
+def term_positions(terms: Terms, wanted: str | Sequence[str]) -> list[int]:
     """From labels, or from text such as "x1 + x2", with interactions in any order."""
-    terms = fit.blueprint.terms
     known = {frozenset(term): position for position, term in enumerate(terms.terms)}
     found: dict[int, None] = {}
     for text in [wanted] if isinstance(wanted, str) else map(str, wanted):
@@ -66,7 +65,7 @@ def term_positions(fit: Fit, wanted: str | Sequence[str]) -> list[int]:
 
 def test(fit: Fit, wanted: str | Sequence[str], method: str) -> Test:
     check_choice("method", method, ("wald", "lr", "f"))
-    terms = term_positions(fit, wanted)
+    terms = term_positions(fit.blueprint.terms, wanted)
     labels = [fit.blueprint.terms.labels[term] for term in terms]
     if method == "wald":
         chisq, df = wald.joint(fit, fit.coefficients_of(terms))
@@ -74,7 +73,7 @@ def test(fit: Fit, wanted: str | Sequence[str], method: str) -> Test:
             "Wald", labels, chisq / df, df, fit.df_residual, float(special.fdtrc(df, fit.df_residual, chisq / df))
         )
     use_f = _uses_f(fit, method)
-    ((rise, df),) = _without(fit, [terms])
+    ((rise, df),) = without(fit, [terms])
     statistic, p = _tested(fit, rise, df, use_f)
     name = "F" if use_f else "Penalised likelihood-ratio" if fit.is_penalised else "Likelihood-ratio"
     return Test(name, labels, float(statistic), int(df), fit.df_residual if use_f else None, float(p))
@@ -105,7 +104,7 @@ def _tested(fit: Fit, rise: Any, df: Any, use_f: bool, dispersion: float | None 
     return (chisq / df, special.fdtrc(df, fit.df_residual, chisq / df)) if use_f else (chisq, special.chdtrc(df, chisq))
 
 
-def _without(fit: Fit, groups: Sequence[Sequence[int]]) -> list[tuple[float, int]]:
+def without(fit: Fit, groups: Sequence[Sequence[int]]) -> list[tuple[float, int]]:
     """For each group of terms, how much the deviance rises and the rank falls when it is dropped."""
     indices = [fit.coefficients_of(group) for group in groups]
     if fit.is_penalised:
@@ -137,7 +136,7 @@ def _labelled(columns: dict[str, Any], index: Sequence[Any], use_f: bool) -> pd.
 def sequential(fit: Fit, test: str | None) -> pd.DataFrame:
     """Each term added to those before it."""
     use_f, labels = _uses_f(fit, test), fit.blueprint.terms.labels
-    rises, dfs = np.array([*_without(fit, [range(t, len(labels)) for t in range(len(labels))]), (0.0, 0)]).T
+    rises, dfs = np.array([*without(fit, [range(t, len(labels)) for t in range(len(labels))]), (0.0, 0)]).T
     with np.errstate(invalid="ignore"):
         gains, df = np.maximum(-np.diff(rises), 0), -np.diff(dfs)
     statistic, p = _tested(fit, gains, df, use_f)
@@ -172,7 +171,7 @@ def anova(fits: Sequence[Fit], test: str | None) -> pd.DataFrame:
     deviances = np.array([fit.estimates.deviance for fit in fits])
     if largest.is_penalised:
         dropped = [nesting.extra_terms(fit, largest) for fit in fits]
-        rises = [_without(largest, [terms])[0][0] if terms else 0.0 for terms in dropped]
+        rises = [without(largest, [terms])[0][0] if terms else 0.0 for terms in dropped]
         deviances = largest.estimates.deviance + np.array(rises)
     df_residual = [fit.df_residual for fit in fits]
     df, gains = -np.diff(df_residual), -np.diff(deviances)
@@ -189,18 +188,18 @@ def droppable(fit: Fit) -> list[int]:
 
 def drop1(fit: Fit, test: str | None) -> pd.DataFrame:
     use_f, terms, deviance = _uses_f(fit, test), droppable(fit), fit.estimates.deviance
-    rises, df = np.array([(0.0, 0), *_without(fit, [[term] for term in terms])]).T
+    rises, df = np.array([(0.0, 0), *without(fit, [[term] for term in terms])]).T
     # R's drop1 scales F by the mean deviance, where its anova uses the Pearson dispersion.
     scale = deviance / fit.df_residual if use_f and fit.df_residual else None
     statistic, p = _tested(fit, rises, df, use_f, scale)
     columns = {"df": np.append(np.nan, df[1:]), "deviance": deviance + rises}
     if not fit.family.is_quasi and not fit.is_penalised:
-        columns["aic"] = _aic_without(fit, rises, df)
+        columns["aic"] = _aicwithout(fit, rises, df)
     index = ["<none>", *(fit.blueprint.terms.labels[term] for term in terms)]
     return _labelled(columns | {"statistic": statistic, "p": p}, index, use_f)
 
 
-def _aic_without(fit: Fit, rises: Any, df: Any) -> Any:
+def _aicwithout(fit: Fit, rises: Any, df: Any) -> Any:
     """As R's drop1 has it, which for `lm` is on the scale of extractAIC."""
     n, deviance = fit.estimates.n, np.float64(fit.estimates.deviance)
     with np.errstate(all="ignore"):

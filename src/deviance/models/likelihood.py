@@ -1,6 +1,7 @@
 """Models fitted by least squares or maximum likelihood."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from itertools import compress
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ from deviance.fitting.fit import Fit
 from deviance.inference import checks, effects, influence, intervals, margins, profile, ratios, robust, tests, wald
 from deviance.models.model import Model
 from deviance.runtime.errors import DevianceError
+from deviance.selection.trace import Trace, trace
 
 
 class LikelihoodModel(Model):
@@ -98,6 +100,11 @@ class LikelihoodModel(Model):
     @property
     def nagelkerke_r_squared(self) -> float:
         return wald.pseudo_r_squared(self._fit)["nagelkerke_r_squared"]
+
+    @cached_property
+    def trace(self) -> Trace:
+        """Of a model from `step`: every candidate at every step."""
+        return trace(self._fit)
 
     @property
     def fitted(self) -> pd.Series | pd.DataFrame:
@@ -196,15 +203,15 @@ def anova(*models: LikelihoodModel, test: str | None = None) -> pd.DataFrame:
 
     `test` is "f" where the dispersion is estimated and "lr" otherwise, unless given.
     """
-    return tests.anova(_fits(models), test)
+    return tests.anova(fits_of(models), test)
 
 
 def drop1(model: LikelihoodModel, test: str | None = None) -> pd.DataFrame:
     """The effect of dropping each term that no other contains. `test` is as in `anova`."""
-    return tests.drop1(_fits([model])[0], test)
+    return tests.drop1(fits_of([model])[0], test)
 
 
-def _fits(models: Sequence[LikelihoodModel]) -> list[Fit]:
+def fits_of(models: Sequence[LikelihoodModel]) -> list[Fit]:
     if not models or not all(isinstance(model, LikelihoodModel) for model in models):
         raise DevianceError("Pass models from lm, glm, multinom or firth, each as its own argument.")
     return [model._fit for model in models]

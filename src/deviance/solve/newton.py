@@ -126,7 +126,7 @@ def newton(
             return Optimum(
                 point.coefficients + step, point.deviance - min(decrement, point.unpenalised), curvature, trusted, steps
             )
-        if fresh and curvature.is_definite and decrement < enough:
+        if curvature.is_definite and decrement < (enough if fresh else enough / 100):
             return Optimum(point.coefficients, point.deviance - decrement, curvature, True, steps)
         crawling = 0.1 * previous < decrement < 1e-2 * objective.unit
         if not patient and fresh and (crawling or blocked > 5):

@@ -11,19 +11,22 @@ from deviance.data.columns import Array, Levels
 from deviance.design.bases import Knots, Polynomials, Scaling
 from deviance.design.blueprint import Blueprint
 from deviance.design.factors import Breaks
-from deviance.fitting.fit import Fit, Recipe, Robust
+from deviance.fitting.fit import Fit, Net, Penalty, Recipe, Robust
 from deviance.fitting.response import Response
 from deviance.formula.nodes import Node
 from deviance.formula.parse import parse_expression
 from deviance.formula.terms import Terms
 from deviance.report.summary import summarise
+from deviance.selection.stepwise import Stepwise
+from deviance.selection.subsets import BestSubset
 from deviance.solve.basis import Basis
 from deviance.solve.estimate import Divergence, Estimates
 
 _RECORDS = {
     kind.__name__: kind
     for kind in (
-        *(Fit, Recipe, Robust, Response, Estimates, Basis, Divergence),
+        *(Fit, Recipe, Robust, Penalty, Net, Stepwise, BestSubset),
+        *(Response, Estimates, Basis, Divergence),
         *(Blueprint, Terms, Levels, Breaks, Scaling, Polynomials, Knots),
     )
 }
@@ -32,8 +35,9 @@ _RECORDS = {
 def to_plain(fit: Fit) -> tuple[Any, dict[str, Array]]:
     """Strict JSON data, and the arrays that it names."""
     arrays: dict[str, Array] = {}
-    repr(summarise(fit))  # so that the fit remembers what its summary needs from the rows
-    return _encoded(dataclasses.replace(fit, table=None), arrays), arrays
+    if fit.net is None:
+        repr(summarise(fit))  # so that the fit remembers what its summary needs from the rows
+    return _encoded(dataclasses.replace(fit, table=None, usable=None), arrays), arrays
 
 
 def _encoded(value: Any, arrays: dict[str, Array]) -> Any:

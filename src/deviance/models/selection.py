@@ -1,0 +1,77 @@
+"""The public functions that choose terms."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from deviance.display import numbers
+from deviance.display.document import Document, Grid, Section
+from deviance.fitting.recipes import recipe_from, with_rows
+from deviance.models.fitters import Baseline
+from deviance.models.likelihood import LikelihoodModel, fits_of
+from deviance.selection import stepwise
+from deviance.selection.subsets import BestSubset, Subsets
+
+
+def step(
+    model: LikelihoodModel,
+    scope: str | Sequence[str | None] | None = None,
+    direction: str | None = None,
+    criterion: str | None = None,
+    *,
+    enter: float = 0.05,
+    stay: float = 0.10,
+) -> LikelihoodModel:
+    """Stepwise selection from this model, as R's `step`. The result has a `trace`, and `refit` searches again.
+
+    `scope` is the widest formula or a `(lower, upper)` pair. `direction` is "both", "forward", or "backward",
+    the default without a scope. `criterion` is "aic", "bic", or "p", which adds a term whose p-value is under
+    `enter` and drops one whose p-value is over `stay`.
+    """
+    return LikelihoodModel(stepwise.step(fits_of([model])[0], scope, direction, criterion, enter, stay))
+
+
+class BestSubsets(Document):
+    """The best subsets of each size."""
+
+    def __init__(self, subsets: Subsets) -> None:
+        self._subsets = subsets
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row for each subset: its `size` in terms, the `terms`, and its statistics."""
+        return self._subsets.table(self._subsets.found)
+
+    def best(self, criterion: str = "bic") -> LikelihoodModel:
+        """The model that is best by "bic" or "aic", or for linear models "cp" or "adj_r_squared"."""
+        return LikelihoodModel(self._subsets.best(criterion))
+
+    def _sections(self) -> list[Section]:
+        figures = [(name, numbers.column(values, 5)) for name, values in self.table.drop(columns="terms").items()]
+        return [Grid("Best subsets:", [*figures, ("", [" + ".join(terms) for terms in self.table["terms"]])])]
+
+
+def best_subsets(
+    formula: str,
+    data: Any,
+    *,
+    keep: int = 1,
+    force: str | Sequence[str] = (),
+    max_size: int | None = None,
+    family: str | None = None,
+    weights: Any = None,
+    positive: Any = None,
+    baseline: Baseline = None,
+    contrasts: str = "polynomial",
+) -> BestSubsets:
+    """The `keep` best subsets of each size, exactly, as `leaps::regsubsets`. Factors stay whole.
+
+    `force` names terms that every subset has, and `max_size` limits the number of terms.
+    Other arguments are as in `glm`.
+    """
+    recipe = recipe_from("glm", formula, family, baseline, positive=positive, contrasts=contrasts)
+    recipe, table = with_rows(recipe, data, weights)
+    search = BestSubset(recipe, (force,) if isinstance(force, str) else tuple(force), max_size)
+    return BestSubsets(Subsets(search, table, keep))

@@ -1,0 +1,1 @@
+"""Choosing terms: stepwise and best subsets."""

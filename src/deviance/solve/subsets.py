@@ -1,0 +1,200 @@
+"""Exact best subsets for least squares, by branch and bound on a small triangular factor.
+
+A node has some terms fixed in the model, and holds what is left of the free ones and of the response. Its
+children fix one more term and give up those before it, so one factorisation bounds all of them. Working with
+residual vectors, and never their cross-products, keeps nearly collinear columns apart from aliased ones.
+"""
+
+import numpy as np
+from numba import njit
+
+from deviance.data.columns import Array
+
+_NOTHING_LEFT = 1e-22  # the square of what remains of a column of unit length, when it is aliased
+_WORTH_SORTING = 8  # free terms
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+def _dot(first: Array, second: Array, length: int) -> float:
+    total = 0.0
+    for i in range(length):
+        total += first[i] * second[i]
+    return total
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+def _sweep(vectors: Array, pivot: int, start: int, stop: int, length: int, shares: Array) -> bool:
+    """Takes one vector out of others, and stores how much of it each had. False if nothing is left of it."""
+    own = vectors[pivot]
+    square = _dot(own, own, length)
+    if square < _NOTHING_LEFT:
+        return False
+    norm = np.sqrt(square)
+    shares[pivot] = norm
+    for other in range(start, stop):
+        vector = vectors[other]
+        share = _dot(own, vector, length) / square
+        shares[other] = share * norm
+        for i in range(length):
+            vector[i] -= share * own[i]
+    return True
+
+
+@njit(cache=True, nogil=True)
+def _triangulate(vectors: Array, count: int, length: int, out: Array, scratch: Array, live: Array) -> None:
+    """Gram-Schmidt on `count` vectors and then the response. Row j of `out` is vector j in the new basis."""
+    out[: count + 1, : count + 1] = 0.0
+    for j in range(count + 1):
+        live[j] = _sweep(vectors, j, j + 1, count + 1, length, scratch)
+        if live[j]:
+            for other in range(j, count + 1):
+                out[other, j] = scratch[other]
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+def _drop_costs(triangle: Array, count: int, live: Array, inverse: Array, costs: Array) -> None:
+    """How much the residual sum of squares would rise without each column."""
+    variances, estimates = np.zeros(count), np.zeros(count)
+    for j in range(count):
+        row = inverse[j]
+        row[: j + 1] = 0.0
+        if live[j]:
+            row[j] = 1.0
+            for k in range(j):
+                share, earlier = triangle[j, k], inverse[k]
+                for i in range(k + 1):
+                    row[i] -= share * earlier[i]
+            for i in range(j + 1):
+                row[i] /= triangle[j, j]
+                variances[i] += row[i] ** 2
+                estimates[i] += row[i] * triangle[count, j]
+    for j in range(count):
+        costs[j] = estimates[j] ** 2 / variances[j] if live[j] else 0.0
+
+
+@njit(cache=True, nogil=True)
+def _record(rss: float, size: int, chosen: Array, needs: Array, best: Array, members: Array) -> None:
+    """Keeps the subset if it is among the best of its size and has every term that its terms need."""
+    for pair in range(len(needs)):
+        if chosen[needs[pair, 0]] and not chosen[needs[pair, 1]]:
+            return
+    at = best.shape[1] - 1
+    while at > 0 and rss < best[size, at - 1]:
+        best[size, at], members[size, at] = best[size, at - 1], members[size, at - 1]
+        at -= 1
+    best[size, at], members[size, at] = rss, chosen
+
+
+@njit(cache=True, nogil=True)
+def search(
+    vectors: Array, owners: Array, sizes: Array, needs: Array, best: Array, members: Array, signals: Array
+) -> None:
+    """Fills `best[size]` with the least sums of squares, and `members[size]` with their terms.
+
+    `vectors` has a row of unit length for each column, then the response. `owners` gives each column's term, with
+    a term's columns together, and `sizes` what each term counts for. `signals[0]` counts the nodes, and the search
+    stops if `signals[1]` is set.
+    """
+    width, terms, deepest = len(owners), len(sizes), min(len(sizes), len(best) - 1)
+    held = np.zeros((deepest + 1, width + 1, width + 1))
+    owner, live = np.zeros((deepest + 1, width), np.int64), np.zeros(width + 1, np.bool_)
+    work, inverse = np.zeros((2, width + 1, max(width + 1, vectors.shape[1])))
+    scratch, costs, totals = np.zeros(width + 1), np.zeros(width), np.zeros(terms)
+    chosen = np.zeros(terms, np.bool_)
+    # For each depth: how many columns are still free, and the fixed terms' size, and the last of them.
+    free, filled = np.zeros((2, deepest + 1), np.int64)
+    fixed, last = np.zeros((2, deepest + 1), np.int64)
+    work[: width + 1, : vectors.shape[1]] = vectors
+    depth, count, length, fresh = 0, width, vectors.shape[1], True
+    owner[0] = owners
+    while depth >= 0 and not signals[1]:
+        triangle, mine = held[depth], owner[depth]
+        if fresh:
+            signals[0] += 1
+            _triangulate(work, count, length, triangle, scratch, live)
+            if count >= _WORTH_SORTING and depth + 2 < deepest:
+                # The strongest terms go last, to be fixed first: giving them up then rules out the most.
+                _drop_costs(triangle, count, live, inverse, costs)
+                totals[:] = 0.0
+                for j in range(count):
+                    totals[mine[j]] += costs[j]
+                order = np.argsort(mine[:count], kind="mergesort")
+                order = order[np.argsort(totals[mine[order]], kind="mergesort")]
+                for j in range(count):
+                    work[j, : count + 1] = triangle[order[j], : count + 1]
+                work[count, : count + 1] = triangle[count, : count + 1]
+                mine[:count] = mine[order]
+                _triangulate(work, count, count + 1, triangle, scratch, live)
+            free[depth], filled[depth], fresh = count, count, False
+        stop, response = free[depth], triangle[filled[depth]]
+        if stop == 0:
+            chosen[last[depth]] = False
+            depth -= 1
+            continue
+        term, start = mine[stop - 1], stop - 1
+        while start > 0 and mine[start - 1] == term:
+            start -= 1
+        free[depth], size = start, fixed[depth] + sizes[term]
+        # No subset of the free columns up to `stop` can do better than all of them.
+        bound = _dot(response[stop:], response[stop:], filled[depth] + 1 - stop)
+        room = size
+        for j in range(start):
+            room += sizes[mine[j]] if j == 0 or mine[j] != mine[j - 1] else 0
+        promise = min(room, len(best) - 1)
+        while promise >= size and bound >= best[promise, -1]:
+            promise -= 1
+        if promise < size:
+            continue
+        # The term's columns go first, so that they can be swept from the others and from the response.
+        own, count = stop - start, start if promise > size else 0
+        for j in range(own + count):
+            work[j, : stop + 1] = triangle[start + j if j < own else j - own, : stop + 1]
+        work[own + count, :stop], work[own + count, stop] = response[:stop], np.sqrt(bound)
+        for j in range(own):
+            _sweep(work, j, j + 1, own + count + 1, stop + 1, scratch)
+        chosen[term], rss = True, _dot(work[own + count], work[own + count], stop + 1)
+        if rss < best[size, -1]:
+            _record(rss, size, chosen, needs, best, members)
+        if count == 0:
+            chosen[term] = False
+        elif promise == size + 1:
+            _last_terms(work[own:], mine[:count], stop + 1, size, sizes, chosen, needs, best, members, inverse, scratch)
+            chosen[term] = False
+        else:
+            for j in range(count + 1):
+                work[j, : stop + 1] = work[own + j, : stop + 1]
+            depth, length, fresh = depth + 1, stop + 1, True
+            owner[depth, :count], fixed[depth], last[depth] = mine[:count], size, term
+
+
+@njit(cache=True, nogil=True)
+def _last_terms(
+    vectors: Array,
+    owners: Array,
+    length: int,
+    size: int,
+    sizes: Array,
+    chosen: Array,
+    needs: Array,
+    best: Array,
+    members: Array,
+    work: Array,
+    scratch: Array,
+) -> None:
+    """With room for only one more term, trying each is cheaper than bounding them."""
+    start, count = 0, len(owners)
+    while start < count:
+        term, own = owners[start], 1
+        while start + own < count and owners[start + own] == term:
+            own += 1
+        if sizes[term] == 1:
+            for j in range(own + 1):
+                for i in range(length):
+                    work[j, i] = vectors[start + j if j < own else count, i]
+            for j in range(own):
+                _sweep(work, j, j + 1, own + 1, length, scratch)
+            if (rss := _dot(work[own], work[own], length)) < best[size + 1, -1]:
+                chosen[term] = True
+                _record(rss, size + 1, chosen, needs, best, members)
+                chosen[term] = False
+        start += own
