@@ -12,11 +12,15 @@ import click
 import deviance
 from deviance.runtime.errors import DevianceError, DevianceWarning
 
+_NET = ("family", "positive", "penalty", "seed")
 _FITTER_OPTIONS = {
     "lm": (),
     "glm": ("family", "link", "positive"),
     "multinom": ("reference",),
     "firth": ("positive", "reference"),
+    "lasso": _NET,
+    "ridge": _NET,
+    "elastic_net": (*_NET, "alpha"),
 }
 
 
@@ -97,9 +101,13 @@ def _table(data: str, options: dict[str, Any]) -> Any:
 @click.option("--reference", metavar="CLASS", help="The class that multinom compares the others with.")
 @click.option("--baseline", multiple=True, callback=_pairs, metavar="COLUMN=LEVEL", help="A factor's baseline.")
 @click.option("--contrasts", type=click.Choice(["polynomial", "treatment"]), help="For ordered factors.")
+@click.option("--step", is_flag=True, help="Drop terms stepwise, by AIC where the model has one.")
+@click.option("--alpha", type=float, help="For elastic_net: 1 is the lasso and 0 is ridge.")
+@click.option("--penalty", type=float, help="glmnet's lambda; by default it is cross-validated.")
+@click.option("--seed", type=int, help="For the folds of cross-validation.")
 @_data_options
 @click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
-def fit(data: str, formula: str, model: str | None, as_json: bool, **options: Any) -> None:
+def fit(data: str, formula: str, model: str | None, step: bool, as_json: bool, **options: Any) -> None:
     """Fit FORMULA to DATA and print the summary.
 
     DATA is a CSV or Parquet file, - for standard input, or an example such as example:german.
@@ -107,12 +115,14 @@ def fit(data: str, formula: str, model: str | None, as_json: bool, **options: An
     table = _table(data, options)
     given = {name: value for name, value in options.items() if value is not None}
     model = model or ("multinom" if "reference" in given else "glm")
-    for name in ("family", "link", "positive", "reference"):
+    for name in ("family", "link", "positive", "reference", "alpha", "penalty", "seed"):
         if name in given and name not in _FITTER_OPTIONS[model]:
             raise DevianceError(f"--{name} does not apply to the {model} model.")
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", DevianceWarning)
-        summary = getattr(deviance, model)(formula, table, **given).summary()
+        fitted = getattr(deviance, model)(formula, table, **given)
+        criterion = "p" if given.get("family", "").lower().startswith("quasi") else None
+        summary = (deviance.step(fitted, criterion=criterion) if step else fitted).summary()
     text = json.dumps(_strict(summary.to_dict()), ensure_ascii=False, indent=2) if as_json else str(summary)
     click.echo(text.encode())  # UTF-8, whatever the locale
     for warning in caught:

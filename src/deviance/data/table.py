@@ -20,6 +20,7 @@ from deviance.runtime.errors import DevianceError, listing, suggestion
 from deviance.runtime.threads import ordered_map
 
 GIVEN_WEIGHTS = "(weights)"  # the column that holds weights passed as an array
+GIVEN_FOLDS = "(folds)"
 _WORTH_THREADS = 50_000  # rows
 
 

@@ -11,6 +11,7 @@ from deviance.data.columns import Array, Column, Factor, Levels, as_factor, take
 from deviance.data.table import as_table
 from deviance.design.factors import Tally
 from deviance.fitting.fit import Fit
+from deviance.fitting.predict import predict
 from deviance.fitting.training import training_parts
 from deviance.formula import nodes
 from deviance.inference.intervals import predict_intervals
@@ -72,7 +73,11 @@ def effects(fit: Fit, name: str, values: Any, at: Mapping[str, Any] | None, leve
     order = [column for column in fit.blueprint.columns if column != name] + [name]
     lists = [list(given[key]) if pd.api.types.is_list_like(given[key]) else [given[key]] for key in order]
     grid = pd.MultiIndex.from_product(lists, names=order).to_frame(index=False)
-    predicted = predict_intervals(fit, as_table(grid), "response", "error", "confidence", level)
+    if fit.net is None:
+        predicted = predict_intervals(fit, as_table(grid), "response", "error", "confidence", level)
+    else:  # a penalised fit has no standard errors
+        means = predict(fit, as_table(grid), "response", "error")
+        predicted = means.to_frame("fit") if isinstance(means, pd.Series) else means
     return pd.concat([grid[[name]], predicted, grid[order[:-1]]], axis=1)
 
 

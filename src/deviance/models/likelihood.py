@@ -8,24 +8,16 @@ from typing import Any, Self
 import pandas as pd
 
 from deviance.data.table import as_table
-from deviance.fitting import residuals
 from deviance.fitting.fit import Fit
-from deviance.inference import checks, effects, influence, intervals, margins, profile, ratios, robust, tests, wald
+from deviance.inference import checks, influence, intervals, margins, profile, ratios, robust, tests, wald
 from deviance.models.model import Model
+from deviance.report.summary import Summary, summarise
 from deviance.runtime.errors import DevianceError
 from deviance.selection.trace import Trace, trace
 
 
 class LikelihoodModel(Model):
     """What `lm`, `glm`, `multinom` and `firth` return."""
-
-    @property
-    def family(self) -> str:
-        return self._fit.family_name
-
-    @property
-    def link(self) -> str:
-        return self._fit.link_name
 
     @property
     def coef(self) -> pd.Series:
@@ -46,16 +38,6 @@ class LikelihoodModel(Model):
     def separated(self) -> list[str]:
         """The coefficients that have no finite estimate."""
         return list(compress(self._fit.names, self._fit.separated))
-
-    @property
-    def deviance(self) -> float:
-        """For `lm`, the residual sum of squares."""
-        return self._fit.estimates.deviance
-
-    @property
-    def null_deviance(self) -> float:
-        """The deviance with only the intercept and any offset."""
-        return self._fit.estimates.null_deviance
 
     @property
     def df_residual(self) -> int:
@@ -106,14 +88,9 @@ class LikelihoodModel(Model):
         """Of a model from `step`: every candidate at every step."""
         return trace(self._fit)
 
-    @property
-    def fitted(self) -> pd.Series | pd.DataFrame:
-        """The fitted means of the training rows without gaps."""
-        return residuals.fitted(self._fit)
-
-    def residuals(self, type: str | None = None) -> pd.Series | pd.DataFrame:
-        """ "deviance" (the default for `glm`), "response" (for the others), "pearson" or "working"."""
-        return residuals.residuals(self._fit, type)
+    def summary(self) -> Summary:
+        """R's summary, then the notes. Printing the model shows the same."""
+        return summarise(self._fit)
 
     def table(self) -> pd.DataFrame:
         """A row for each coefficient: `estimate`, `se`, `statistic` and `p`.
@@ -180,15 +157,6 @@ class LikelihoodModel(Model):
     def check(self) -> checks.Checks:
         """A verdict on each assumption of the model, with its statistic and the next step."""
         return checks.check(self._fit)
-
-    def effects(
-        self, column: str, values: Any = None, at: Mapping[str, Any] | None = None, level: float = 0.95
-    ) -> pd.DataFrame:
-        """Predictions with intervals as one column varies.
-
-        The others are held as `at` says, or else at their mean or commonest level.
-        """
-        return effects.effects(self._fit, column, values, at, level)
 
     def margins(self, columns: str | Sequence[str] | None = None, level: float = 0.95) -> pd.DataFrame:
         """Average marginal effects on the mean: a slope for each number, and a difference for each level."""

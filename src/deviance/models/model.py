@@ -1,13 +1,15 @@
 """What every model offers."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import pandas as pd
 
 from deviance.data.table import as_table
-from deviance.fitting import predict, recipes
+from deviance.display.document import Document
+from deviance.fitting import predict, recipes, residuals
 from deviance.fitting.fit import Fit
-from deviance.report.summary import Summary, summarise
+from deviance.inference import effects
 
 
 class Model:
@@ -51,9 +53,44 @@ class Model:
         """The class whose probability a two-class model gives; otherwise None."""
         return self._fit.response.modelled[0] if len(self._fit.response.classes) == 2 else None
 
-    def summary(self) -> Summary:
-        """R's summary, then the notes. Printing the model shows the same."""
-        return summarise(self._fit)
+    @property
+    def family(self) -> str:
+        return self._fit.family_name
+
+    @property
+    def link(self) -> str:
+        return self._fit.link_name
+
+    @property
+    def deviance(self) -> float:
+        """For `lm`, the residual sum of squares."""
+        return self._fit.estimates.deviance
+
+    @property
+    def null_deviance(self) -> float:
+        """The deviance with only the intercept and any offset."""
+        return self._fit.estimates.null_deviance
+
+    @property
+    def fitted(self) -> pd.Series | pd.DataFrame:
+        """The fitted means of the training rows without gaps."""
+        return residuals.fitted(self._fit)
+
+    def residuals(self, type: str | None = None) -> pd.Series | pd.DataFrame:
+        """ "deviance" (the default for `glm`), "response" (for the others), "pearson" or "working"."""
+        return residuals.residuals(self._fit, type)
+
+    def effects(
+        self, column: str, values: Any = None, at: Mapping[str, Any] | None = None, level: float = 0.95
+    ) -> pd.DataFrame:
+        """Predictions as one column varies, with intervals if the model has standard errors.
+
+        The others are held as `at` says, or else at their mean or commonest level.
+        """
+        return effects.effects(self._fit, column, values, at, level)
+
+    def summary(self) -> Document:
+        raise NotImplementedError
 
     def predict(self, data: Any, type: str = "response", *, unseen: str = "error") -> pd.Series | pd.DataFrame:
         """A prediction for every row, missing where a column has a gap.

@@ -32,14 +32,9 @@ class Summary(Document):
 
     def to_dict(self) -> dict[str, Any]:
         """All of it as plain Python values."""
-        fit, classes = self._fit, self._fit.response.classes
+        fit = self._fit
         return {
-            "model": fit.recipe.fitter,
-            "formula": fit.recipe.formula,
-            "family": fit.family_name,
-            "link": fit.link_name,
-            "classes": list(classes),
-            "event": fit.response.modelled[0] if len(classes) == 2 else None,
+            **described(fit),
             **self.statistics,
             **self.table.rename(columns={"estimate": "coef"}).to_dict(),
             "aliased": list(self.table.index[fit.aliased]),
@@ -49,7 +44,7 @@ class Summary(Document):
 
     def _sections(self) -> list[Section]:
         fit = self._fit
-        sections: list[Section] = [Lines(list(_heading(fit)))]
+        sections: list[Section] = [Lines(list(heading(fit)))]
         if fit.recipe.fitter == "lm" and fit.df_residual > 0:
             sections.append(_residuals(fit))
         sections.append(_coefficients(fit, self.table) if len(self.table) else Lines(["No coefficients"]))
@@ -61,6 +56,18 @@ class Summary(Document):
         if fit.recipe.fitter == "lm" or (fit.recipe.family is None and fit.family.is_least_squares):
             sections.append(Lines(list(_linear_lines(fit, self.statistics))))
         return sections + ([Bullets("Notes:", self.notes)] if self.notes else [])
+
+
+def described(fit: Fit) -> dict[str, Any]:
+    classes = fit.response.classes
+    return {
+        "model": fit.recipe.fitter,
+        "formula": fit.recipe.formula,
+        "family": fit.family_name,
+        "link": fit.link_name,
+        "classes": list(classes),
+        "event": fit.response.modelled[0] if len(classes) == 2 else None,
+    }
 
 
 def summarise(fit: Fit) -> Summary:
@@ -112,8 +119,11 @@ def _hauck_donner_note(fit: Fit) -> list[str]:
     ] * bool(flagged)
 
 
-def _heading(fit: Fit) -> Iterator[str]:
-    if fit.recipe.fitter == "lm":
+def heading(fit: Fit) -> Iterator[str]:
+    if (penalty := fit.recipe.penalty) is not None:
+        name = {1: "Lasso", 0: "Ridge regression"}.get(penalty.alpha, f"Elastic net with alpha {penalty.alpha:g}")  # type: ignore[call-overload]
+        yield f"{name}: {fit.family_name} family"
+    elif fit.recipe.fitter == "lm":
         yield "Linear regression"
     elif fit.is_penalised:
         yield f"Firth's penalised {'multinomial ' if fit.family.leading else ''}logistic regression"
@@ -130,7 +140,9 @@ def _heading(fit: Fit) -> Iterator[str]:
     response = fit.response
     if response.classes:
         other, event = label(response.classes[response.reference]), label(response.modelled[0])
-        if len(response.classes) > 2 or (fit.family.leading and response.kind == "counts"):
+        if fit.net is not None and fit.family.leading:
+            yield f"Classes: {listing(map(label, response.classes), 20)}"
+        elif len(response.classes) > 2 or (fit.family.leading and response.kind == "counts"):
             yield f"Reference class: {other}"
         elif response.kind == "counts":
             yield f"Event: the {'first' if response.reference else 'second'} count of {fit.response_name}"

@@ -130,7 +130,7 @@ class Subsets:
             for at, term in enumerate(self.free)
             for other in self.needs[term] - self.forced
         ]
-        best, members = np.full((most + 1, keep), np.inf), np.zeros((most + 1, keep, len(self.free)), bool)
+        best, members = np.full((most + 1, keep), np.inf), np.zeros((most + 1, keep, len(self.free) + 1), bool)
         signals = np.zeros(2, np.int64)
         counts, needs = np.array([sizes[term] for term in self.free]), np.array(pairs, np.int64).reshape(-1, 2)
         # Compiled code cannot see Ctrl-C, so it runs beside a thread that can.
@@ -138,7 +138,7 @@ class Subsets:
 
         def work() -> None:
             try:
-                search(vectors, owners, counts, needs, best, members, signals)
+                search(vectors, owners, counts, needs, self.most, best, members, signals)
             except BaseException as error:
                 failures.append(error)
 
@@ -154,7 +154,7 @@ class Subsets:
                 signals[1] = 1
         if failures:
             raise failures[0]
-        return [frozenset(np.array(self.free)[mask].tolist()) for mask in members[np.isfinite(best)]]
+        return [frozenset(np.array(self.free)[mask[:-1]].tolist()) for mask in members[members[..., -1]]]
 
     def _likelihood(self, sizes: Sequence[int], most: int, keep: int) -> list[Model]:
         """The same tree as for least squares, with a fit wherever that has a sweep."""
@@ -162,7 +162,9 @@ class Subsets:
         candidates = self.candidates
 
         def bar(size: int) -> float:
-            return best[size][-1][0] if len(best[size]) == keep else math.inf
+            """A smaller subset that fits better stands in for a size that the terms cannot make."""
+            smaller = [each[0][0] * (1 + 1e-9) + 1e-6 for each in best[:size] if each and keep == 1]
+            return min([best[size][-1][0] if len(best[size]) == keep else math.inf, *smaller])
 
         def visit(fixed: Model, size: int, free: list[int], limit: int) -> None:
             for at, term in enumerate(free):
@@ -177,7 +179,7 @@ class Subsets:
                 if all(self.needs[each] <= model for each in model) and candidates.score(model)[0] < bar(reached):
                     best[reached] = sorted([*best[reached], (candidates.score(model)[0], sorted(model))])[:keep]
                 progress.advance()
-                if promise > reached:
+                if promise > reached and len(model) < len(self.forced) + self.most:
                     visit(model, reached, free[at + 1 :], promise)
 
         everything = self.forced | set(self.free)
@@ -231,8 +233,4 @@ class Subsets:
     @cached_property
     def _by_coefficients(self) -> list[Model]:
         """Criteria count coefficients, so with factors the best of some number of terms need not be the best."""
-        big = sum(self.widths) + 1
-        if self.most == len(self.free):
-            return self._searched(self.widths, sum(self.widths[term] for term in self.free), 1)
-        # A size that encodes both counts keeps the limit on terms.
-        return self._searched([big + width for width in self.widths], (self.most + 1) * big - 1, 1)
+        return self._searched(self.widths, sum(sorted(self.widths[term] for term in self.free)[::-1][: self.most]), 1)

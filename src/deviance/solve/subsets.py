@@ -82,20 +82,25 @@ def _record(rss: float, size: int, chosen: Array, needs: Array, best: Array, mem
     while at > 0 and rss < best[size, at - 1]:
         best[size, at], members[size, at] = best[size, at - 1], members[size, at - 1]
         at -= 1
-    best[size, at], members[size, at] = rss, chosen
+    best[size, at], members[size, at, :-1], members[size, at, -1] = rss, chosen, True
+    # Some sizes cannot be made from the terms. A smaller subset stands in for them, so that they prune too.
+    for larger in range(size + 1, len(best) if best.shape[1] == 1 else 0):
+        if rss * (1 + 1e-9) + 1e-20 < best[larger, 0]:
+            best[larger, 0], members[larger, 0, -1] = rss * (1 + 1e-9) + 1e-20, False
 
 
 @njit(cache=True, nogil=True)
 def search(
-    vectors: Array, owners: Array, sizes: Array, needs: Array, best: Array, members: Array, signals: Array
+    vectors: Array, owners: Array, sizes: Array, needs: Array, deepest: int, best: Array, members: Array, signals: Array
 ) -> None:
-    """Fills `best[size]` with the least sums of squares, and `members[size]` with their terms.
+    """Fills `best[size]` with the least sums of squares, and `members[size]` with their terms and then a
+    flag that it is a real subset of that size. A subset has at most `deepest` terms.
 
     `vectors` has a row of unit length for each column, then the response. `owners` gives each column's term, with
     a term's columns together, and `sizes` what each term counts for. `signals[0]` counts the nodes, and the search
     stops if `signals[1]` is set.
     """
-    width, terms, deepest = len(owners), len(sizes), min(len(sizes), len(best) - 1)
+    width, terms = len(owners), len(sizes)
     held = np.zeros((deepest + 1, width + 1, width + 1))
     owner, live = np.zeros((deepest + 1, width), np.int64), np.zeros(width + 1, np.bool_)
     work, inverse = np.zeros((2, width + 1, max(width + 1, vectors.shape[1])))
@@ -146,7 +151,7 @@ def search(
         if promise < size:
             continue
         # The term's columns go first, so that they can be swept from the others and from the response.
-        own, count = stop - start, start if promise > size else 0
+        own, count = stop - start, start if promise > size and depth + 1 < deepest else 0
         for j in range(own + count):
             work[j, : stop + 1] = triangle[start + j if j < own else j - own, : stop + 1]
         work[own + count, :stop], work[own + count, stop] = response[:stop], np.sqrt(bound)
@@ -193,7 +198,8 @@ def _last_terms(
                     work[j, i] = vectors[start + j if j < own else count, i]
             for j in range(own):
                 _sweep(work, j, j + 1, own + 1, length, scratch)
-            if (rss := _dot(work[own], work[own], length)) < best[size + 1, -1]:
+            rss = _dot(work[own], work[own], length)
+            if rss < best[size + 1, -1]:
                 chosen[term] = True
                 _record(rss, size + 1, chosen, needs, best, members)
                 chosen[term] = False

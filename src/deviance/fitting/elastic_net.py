@@ -1,0 +1,245 @@
+"""Fitting an elastic net: the path, its cross-validation, and the chosen model."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from deviance.data.columns import Array, as_factor, label
+from deviance.data.table import Table
+from deviance.design.layout import INTERCEPT
+from deviance.fitting.fit import Fit, Net, Penalty, Recipe
+from deviance.fitting.likelihood import Setup, precision_of, set_up
+from deviance.formula.nodes import quoted
+from deviance.runtime.errors import DevianceError, counted, suggestion, warn
+from deviance.runtime.progress import Progress
+from deviance.runtime.threads import Computing, ordered_map
+from deviance.solve.basis import Basis
+from deviance.solve.estimate import Estimates, estimate
+from deviance.solve.net import NetData
+from deviance.solve.path import Solution, stopping_rule
+from deviance.solve.quadratics import against_reference
+
+# Squared steps against the null deviance; glmnet's default is 1e-7.
+_FOLD_TOLERANCE, _PATH_TOLERANCE, _FINAL_TOLERANCE = 1e-7, 1e-13, 1e-22
+
+
+def fit_net(recipe: Recipe, table: Table) -> Fit:
+    options = recipe.penalty
+    assert options is not None
+    with Computing():
+        setup = set_up(recipe, table, options.folds if isinstance(options.folds, str) else None)
+        layout, factors = setup.blueprint.layout, _penalty_factors(setup, options)
+        _check_finite_estimates(setup, factors * (options.penalty != 0))
+        folds = _folds(setup, options) if options.penalty is None else np.zeros(table.size, np.intp)
+        data = NetData(setup.parts, layout, setup.family, folds, options.alpha, factors)
+        data.prepare()
+        search = _Search(data, options)
+        path, errors = search.run()
+        final = search.final(path, errors)
+        return _fit(setup, data, path, errors, final, search.null_deviance)
+
+
+class _Search:
+    def __init__(self, data: NetData, options: Penalty) -> None:
+        self.data, self.options = data, options
+        self.solver = data.solver()
+        self.null_deviance = self.solver.null_deviance
+        self.rule = stopping_rule(data.family.name)
+
+    def _ratio(self, rows: float) -> float:
+        return 1e-2 if rows < self.data.layout.width - self.data.layout.intercept else 1e-4
+
+    def run(self) -> tuple[list[Solution], Array | None]:
+        """The path, and unless a penalty was given the mean and standard error of its cross-validated deviance."""
+        data = self.data
+        folds = range(data.count if self.options.penalty is None else 0)
+        with Progress("Elastic net", "penalties") as progress:
+
+            def path_without(fold: int) -> list[Solution]:
+                solver, tolerance = (self.solver, _PATH_TOLERANCE) if fold < 0 else (data.solver(fold), _FOLD_TOLERANCE)
+                rows = data.size - data.pieces.reduce(lambda piece: int((piece.folds == fold).sum()))
+                path = []
+                for solution in solver.path(
+                    self._ratio(rows), 1e-11 if fold >= 0 and solver.quadratics.is_exact else tolerance, self.rule
+                ):
+                    path.append(solution)
+                    progress.advance()
+                    if self.options.penalty is not None and solution.penalty < self.options.penalty:
+                        break
+                return path
+
+            paths = ordered_map(path_without, [-1, *folds])
+            path = next(paths)
+            penalties = np.array([solution.penalty for solution in path])
+            errors = np.array([data.errors(fold, _interpolated(each, penalties)) for fold, each in enumerate(paths)])
+        if not folds:
+            return path, None
+        mean = np.average(errors, axis=0, weights=data.fold_weights)
+        spread = np.average((errors - mean) ** 2, axis=0, weights=data.fold_weights)
+        return path, np.array([mean, np.sqrt(spread / (data.count - 1))])
+
+    def final(self, path: list[Solution], errors: Array | None) -> Solution:
+        penalty = self.options.penalty
+        if errors is not None:
+            penalty = path[chosen_step(errors, self.options.rule)].penalty
+        assert penalty is not None
+        nearest = min(path, key=lambda solution: abs(solution.penalty - penalty))
+        self.solver.restart(nearest.coefficients)
+        return self.solver.at(penalty, _FINAL_TOLERANCE)
+
+
+def chosen_step(errors: Array, rule: str) -> int:
+    best = int(np.nanargmin(errors[0]))
+    return best if rule == "min" else int(np.argmax(errors[0] <= errors[:, best].sum()))
+
+
+def _interpolated(path: list[Solution], penalties: Array) -> Array:
+    """As in cv.glmnet, a fold follows its own penalties and is read off at the whole table's."""
+    position = np.interp(-penalties, [-solution.penalty for solution in path], np.arange(len(path)))
+    values, below = np.array([solution.coefficients for solution in path]), position.astype(int)
+    share = (position - below)[:, None]
+    return values[below] * (1 - share) + values[np.minimum(below + 1, len(path) - 1)] * share
+
+
+def _original(data: NetData, values: Array) -> Array:
+    """The user's own coefficients, by step, class and column."""
+    values = data.centred(values).reshape(len(values), data.classes, -1).copy()
+    if data.classes > 1:
+        # A shift common to the classes changes no prediction. Where the penalty leaves it open, it goes as in glmnet.
+        unpenalised = data.factors == 0
+        values -= np.median(values, axis=1, keepdims=True) * ((data.alpha == 1) & ~unpenalised)
+        values -= values.mean(axis=1, keepdims=True) * unpenalised
+    if data.layout.intercept:
+        values[..., 0] -= values @ data.centres
+        values[..., 0] -= values[..., 0].mean(axis=1, keepdims=True) * (data.classes > 1)
+    return values
+
+
+def _fit(setup: Setup, data: NetData, path: list[Solution], errors: Array | None, final: Solution, null: float) -> Fit:
+    values = _original(data, np.array([each.coefficients for each in (*path, final)]))
+    values = values[:, np.argsort(setup.response.order)] if data.classes > 1 else values
+    flat = values.reshape(len(values), -1)
+    nonzero = np.nonzero(flat[:-1])
+    penalties, deviances = np.array([(each.penalty, each.deviance) for each in path]).T
+    explained = 1 - deviances / (null or 1)
+    net = Net(
+        final.penalty,
+        flat[-1],
+        penalties,
+        (*nonzero, flat[nonzero]),
+        explained,
+        errors,
+        data.count * (errors is not None),
+    )  # type: ignore[arg-type]
+    coefficients = against_reference(data.centred(final.coefficients), data.classes)
+    coefficients, weight = coefficients.reshape(*setup.family.leading, -1), float(data.fold_weights.sum())
+    estimates = Estimates(
+        Basis.plain(data.centres),
+        coefficients,
+        np.zeros((0, 0)),
+        final.deviance,
+        null,
+        math.nan,
+        math.nan,
+        data.size,
+        weight,
+        len(path),
+        final.converged,
+    )
+    if not final.converged:
+        setup.notes.insert(0, "The fit did not converge, so the estimates are not the optimum. Use a larger penalty.")
+        warn(setup.notes[0])
+    if errors is not None and chosen_step(errors, "min") == len(path) - 1 > 98:
+        setup.notes.append(
+            "The cross-validated error still falls at the end of the path, so a smaller penalty may do better."
+        )
+    return replace(setup.fit(estimates), net=net)
+
+
+def _penalty_factors(setup: Setup, options: Penalty) -> Array:
+    """For each column, scaled as in glmnet to add up to their number."""
+    layout, given = setup.blueprint.layout, options.factors
+    factors, first = np.ones(layout.width), int(layout.intercept)
+    if layout.width == first:
+        raise DevianceError("A penalised model needs at least one term.")
+    if isinstance(given, tuple):
+        if len(given) != layout.width - first:
+            raise DevianceError(
+                f"penalty_factor has {counted(len(given), 'value')} for {counted(layout.width - first, 'column')}. "
+                'Give one for each column of model_matrix but the intercept, or by term, as in {"age": 0}.'
+            )
+        factors[first:] = given
+    elif given:
+        known = {name: range(at, at + 1) for at, name in enumerate(layout.names) if name != INTERCEPT}
+        known |= dict(zip(setup.blueprint.terms.labels, layout.spans, strict=True))
+        for name, factor in given.items():
+            if (span := known.get(name, known.get(quoted(name)))) is None:
+                raise DevianceError(f"penalty_factor names {name!r}, which is not a term. {suggestion(name, known)}")
+            factors[span.start : span.stop] = factor
+    factors[:first] = 0
+    if not factors.any():
+        raise DevianceError("Every penalty factor is 0, so nothing is penalised. Use lm, glm or multinom.")
+    return factors * (layout.width - first) / factors.sum()
+
+
+def _check_finite_estimates(setup: Setup, factors: Array) -> None:
+    """A penalty keeps estimates finite, but not those that it spares."""
+    layout = setup.blueprint.layout
+    spared = (
+        [term for term, span in enumerate(layout.spans) if not factors[span.start : span.stop].any()]
+        if (factors[layout.intercept :] == 0).any()
+        else []
+    )
+    if spared and setup.family.can_separate:
+        layout = layout.only(spared, layout.intercept)
+        if (
+            layout.width > 5_000
+            or estimate(setup.parts, layout, setup.family, precision_of(setup.blueprint, layout)).divergence
+        ):
+            raise DevianceError(
+                "The terms that have no penalty separate the response, so no estimate is finite. Penalise them."
+            )
+    if setup.family.name == "poisson" and not setup.parts.reduce(lambda part: setup.family.totals(part[1])):
+        raise DevianceError(f"The response {setup.blueprint.terms.response.text} is always 0.")  # type: ignore[union-attr]
+
+
+def _folds(setup: Setup, options: Penalty) -> Array:
+    """A code for each row of the table: from the given labels, or at random within classes."""
+    family = setup.family
+    positions = np.concatenate(setup.parts.reduce(lambda part: [part[0].numbers]))
+    strata = np.zeros(len(positions), np.intp)
+    if family.can_separate:
+        strata = np.concatenate(setup.parts.reduce(lambda part: [family.strata(part[1])[0]])).astype(np.intp)
+    if isinstance(options.folds, str):
+        labels = as_factor(setup.table.column(options.folds)).codes[positions]
+        if labels.min() < 0:
+            raise DevianceError(
+                f"The fold is a gap in {setup.table.row_name(int(positions[labels.argmin()]))}. Fill it in."
+            )
+        codes = np.unique(labels, return_inverse=True)[1]
+    elif options.folds > len(positions):
+        raise DevianceError(f"There are {options.folds:,} folds for {counted(len(positions), 'row')}. Use fewer.")
+    else:
+        shuffled = np.random.default_rng(options.seed).permutation(len(positions))
+        codes = np.empty(len(positions), np.intp)
+        codes[shuffled[np.argsort(strata[shuffled], kind="stable")]] = np.arange(len(positions)) % options.folds
+    if not 2 <= codes.max() + 1 <= 1_000:
+        raise DevianceError(f"Cross-validation needs from 2 to 1,000 folds, not {codes.max() + 1:,}.")
+    if family.can_separate:
+        _check_classes(setup, codes)
+    folds = np.zeros(setup.table.size, np.intp)
+    folds[positions] = codes
+    return folds
+
+
+def _check_classes(setup: Setup, codes: Array) -> None:
+    observed = np.concatenate(setup.parts.reduce(lambda part: [setup.family.observed(part[1])]), axis=1)
+    response = setup.response
+    names = [label(response.classes[k]) for k in response.order] or ["0", "above 0"]
+    for name, rows in zip(names, observed, strict=True):
+        if rows.sum() - np.bincount(codes[rows], minlength=1).max() < 2:
+            raise DevianceError(
+                f"The class {name} has {counted(int(rows.sum()), 'row')}, too few for these folds: every training "
+                "set needs two. Pool it with another, change the folds, or give penalty=."
+            )

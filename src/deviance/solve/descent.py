@@ -1,0 +1,94 @@
+"""Coordinate descent on a penalised quadratic: compiled loops only.
+
+Each returns whether it converged, meaning that no coordinate moved by more than `tolerance` in h * change².
+Sweeps over all the coordinates alternate with sweeps over those that are not 0.
+"""
+
+import numpy as np
+from numba import njit
+
+from deviance.data.columns import Array
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _shrunk(pull: float, curvature: float, lasso: float, ridge: float) -> float:
+    return 0.0 if abs(pull) <= lasso else (pull - np.copysign(lasso, pull)) / (curvature + ridge)
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+def by_gram(
+    gram: Array, gradient: Array, values: Array, lasso: Array, ridge: Array, tolerance: float, sweeps: int
+) -> bool:
+    """Updates the values and the gradient in place."""
+    everything = True
+    for _ in range(sweeps):
+        largest = 0.0
+        for j in range(len(values)):
+            if gram[j, j] <= 0 or (values[j] == 0 and not everything):
+                continue
+            change = _shrunk(gradient[j] + gram[j, j] * values[j], gram[j, j], lasso[j], ridge[j]) - values[j]
+            if change != 0:
+                values[j] += change
+                largest, row = max(largest, gram[j, j] * change**2), gram[j]
+                for i in range(len(values)):
+                    gradient[i] -= change * row[i]
+        if largest < tolerance and everything:
+            return True
+        everything = largest < tolerance
+    return False
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+def by_rows(
+    columns: Array,
+    weights: Array,
+    scores: Array,
+    chosen: Array,
+    values: Array,
+    lasso: Array,
+    ridge: Array,
+    tolerance: float,
+    sweeps: int,
+) -> bool:
+    """Updates the chosen values, and the rows' scores, in place. Values are flat: one class after another."""
+    width, rows = columns.shape
+    curvatures, everything = np.zeros(len(chosen)), True
+    for at in range(len(chosen)):
+        x, own, total = columns[chosen[at] % width], weights[chosen[at] // width, chosen[at] // width], 0.0
+        for i in range(rows):
+            total += own[i] * x[i] * x[i]
+        curvatures[at] = total
+    for _ in range(sweeps):
+        largest = 0.0
+        for at in range(len(chosen)):
+            j, curvature = chosen[at], curvatures[at]
+            if curvature <= 0 or (values[j] == 0 and not everything):
+                continue
+            x, score, pull = columns[j % width], scores[j // width], 0.0
+            for i in range(rows):
+                pull += x[i] * score[i]
+            change = _shrunk(pull + curvature * values[j], curvature, lasso[j], ridge[j]) - values[j]
+            if change != 0:
+                values[j] += change
+                largest = max(largest, curvature * change**2)
+                for k in range(len(scores)):
+                    score, weight = scores[k], weights[k, j // width]
+                    for i in range(rows):
+                        score[i] -= change * weight[i] * x[i]
+        if largest < tolerance and everything:
+            return True
+        everything = largest < tolerance
+    return False
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+def sparse_times(columns: Array, values: Array) -> Array:
+    """`values @ columns`, reading only the columns whose value is not 0."""
+    result = np.zeros((len(values), columns.shape[1]))
+    for k in range(len(values)):
+        for j in range(len(columns)):
+            if values[k, j] != 0:
+                out, x, value = result[k], columns[j], values[k, j]
+                for i in range(len(x)):
+                    out[i] += value * x[i]
+    return result
