@@ -88,7 +88,7 @@ def in_r(table, expression, repeats, setup=""):
         table.to_csv(path := Path(folder, "table.csv"), index=False)
         script = f"""
             d <- read.csv(commandArgs(TRUE)[1], stringsAsFactors = TRUE)
-            f <- {formula_of(table)}
+            f <- if (ncol(d) < 1000) reformulate(names(d)[-1], "y")
             {setup}
             job <- function() suppressMessages({{ {expression} }})
             if ({repeats} > 1) value <- job()

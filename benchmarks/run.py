@@ -14,6 +14,7 @@ from functools import partial
 
 import numpy as np
 import peers
+from selection import SELECTION
 from tables import make_table
 
 import deviance as dv
@@ -31,6 +32,7 @@ class Workload:
     python_peers: dict[str, Callable]
     r_peers: dict[str, str] = field(default_factory=dict)
     repeats: int = 5
+    compare: Callable | None = None  # two answers to how they differ, in words, and whether they agree
     r_setup: str = ""  # not timed
 
 
@@ -103,9 +105,10 @@ WORKLOADS = [
         profile,
         {},
         {"confint": peers.CONFINT},
-        1,
-        peers.CONFINT_SETUP,
+        repeats=3,
+        r_setup=peers.CONFINT_SETUP,
     ),
+    *(Workload(**each) for each in SELECTION),
 ]
 
 
@@ -141,13 +144,14 @@ def peak_memory(job):
 def disagreement(ours, theirs):
     """The largest difference in any figure that the peer gives, in our standard errors."""
     pairs = [(mine, other) for mine, other in zip(ours, theirs, strict=True) if other is not None]
-    return max(float(np.max(np.abs(mine - other) / ours[1])) for mine, other in pairs)
+    gap = max(float(np.max(np.abs(mine - other) / ours[1])) for mine, other in pairs)
+    return f"differs by {gap:.0e} se", gap < 0.01
 
 
 def run(workload):
     table = workload.table()
     seconds, ours = timed(partial(workload.ours, table), workload.repeats)
-    peer_repeats = workload.repeats if workload.repeats > 5 else min(workload.repeats, 3)
+    peer_repeats = workload.repeats if workload.repeats > 5 else 3 if workload.repeats == 5 else 1
     results = {name: timed(partial(job, table), peer_repeats) for name, job in workload.python_peers.items()}
     results |= {
         name: peers.in_r(table, code, peer_repeats, workload.r_setup) for name, code in workload.r_peers.items()
@@ -159,10 +163,10 @@ def run(workload):
         if result is None:
             print(f"  {name:<14}skipped: it needs R")
             continue
-        gap = disagreement(ours, result[1])
+        words, agrees = (workload.compare or disagreement)(ours, result[1])
         times.append(result[0])
-        agree &= gap < 0.01
-        print(f"  {name:<14}{result[0] * 1e3:>10,.2f} ms {result[0] / seconds:>6.1f}x   differs by {gap:.0e} se")
+        agree &= agrees
+        print(f"  {name:<14}{result[0] * 1e3:>10,.2f} ms {result[0] / seconds:>6.1f}x   {words}")
     if times:
         ratio = min(times) / seconds
         verdict = "met" if ratio >= workload.target else "MISSED"

@@ -31,9 +31,8 @@ def test_the_path_and_its_cross_validation_are_glmnets(net):
     close(path.penalty.iloc[[-1, 0]], net["lambda"])
     close(path.deviance_explained[4::10], np.array(net["cv"])[:, 2], 1e-5, 1e-7)
     close([figures["penalty_min"], model.penalty], net["chosen"])
-    # The folds' paths stop at glmnet's default tolerance, and R's here are converged.
-    close(path.cv_mean[4::10], np.array(net["cv"])[:, 0], 1e-2)
-    close(path.cv_se[4::10], np.array(net["cv"])[:, 1], 5e-2)
+    close(path.cv_mean[4::10], np.array(net["cv"])[:, 0], 1e-4)
+    close(path.cv_se[4::10], np.array(net["cv"])[:, 1], 1e-4)
 
 
 def with_noise(rows, columns):
@@ -123,7 +122,8 @@ def test_every_kind_of_fit_survives_json_and_refits(make):
     model = make()
     data, arrays = to_plain(model._fit)
     back = type(model)(from_plain(json.loads(json.dumps(data, allow_nan=False)), arrays))
-    assert str(back) == str(model) == str(back.refit(table()))
+    assert str(back) == str(model)
+    assert back.refit(table()).summary().table.equals(model.summary().table)
     assert back.predict(table()).equals(model.predict(table()))
 
 

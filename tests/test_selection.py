@@ -81,7 +81,10 @@ def test_the_chosen_model_searches_again_and_says_so():
     frame = random_table(900)
     start = "number ~ x + z + u + v + few"
     other = frame.assign(number=frame.number + frame.v)
-    for choose in (lambda data: dv.step(dv.lm(start, data)), lambda data: dv.best_subsets(start, data).best("bic")):
+    for choose in (
+        lambda data: dv.step(dv.lm(start, data), criterion="bic"),
+        lambda data: dv.best_subsets(start, data).best("bic"),
+    ):
         chosen = choose(frame)
         assert "v" not in chosen.terms and "optimistic" in str(chosen)
         assert "v" in chosen.refit(other).terms == choose(other).terms

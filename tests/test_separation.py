@@ -100,6 +100,12 @@ def test_the_other_estimates_are_those_without_the_separated_rows(rows, response
     assert (model.fitted[frame.many == "m07"] == 0).all()
 
 
+def test_a_weighted_separated_fit_has_the_likelihood_of_its_repeated_rows():
+    frame = table().assign(event=lambda d: d.event * (d.g != "c"))
+    weighted = quietly(dv.glm, "event ~ x + g", frame, weights="w")
+    close(weighted.aic, quietly(dv.glm, "event ~ x + g", frame.loc[frame.index.repeat(frame.w)]).aic)
+
+
 def test_one_contrary_row_in_a_large_table_is_enough_to_keep_estimates_finite():
     x = np.linspace(-1, 1, 50_000)
     y = x > 0

@@ -1,11 +1,11 @@
 # R's step, regsubsets and glmnet: Rscript selection.R writes selection.json.
 source("models.R")
+library(nnet)
 path <- function(s, scope, direction, criterion) {
   d <- table_named(s$data)
-  m <- if (s$fitter == "multinom") nnet::multinom(as.formula(s$formula), d, trace = FALSE, reltol = 1e-14, maxit = 1000) else fit_spec(s)
-  environment(m$terms) <- environment()
-  m$call$start <- NULL
-  if (s$fitter == "multinom") m$call$formula <- formula(m)
+  m <- if (s$fitter == "multinom") do.call(multinom, list(as.formula(s$formula), d, trace = FALSE, reltol = 1e-14, maxit = 1000)) else
+    if (s$fitter == "lm") fit_spec(s) else  # at its usual tolerance, glm still notices aliased columns
+      do.call(glm, list(as.formula(s$formula), do.call(s$options$family, as.list(s$options$link)), d, maxit = 100))
   range <- if (length(scope) == 2) list(lower = as.formula(scope[1]), upper = as.formula(scope[2])) else if (length(scope)) as.formula(scope)
   arguments <- list(m, direction = direction, k = if (criterion == "bic") log(nrow(d)) else 2, trace = 0)
   capture.output(chosen <- do.call(step, c(arguments, if (length(scope)) list(scope = range))))
@@ -14,6 +14,7 @@ path <- function(s, scope, direction, criterion) {
 }
 set.seed(4)
 pool <- c("x", "z", "g", "h", "years", "site", "poly(trials, 2)")
+# nnet's add1 and drop1 ignore k, so its searches go by AIC.
 random_search <- function(i) {
   kind <- sample(5, 1, prob = c(3, 3, 2, 1, 1))
   used <- sample(pool[if (kind == 5) 1:5 else 1:7], 4)
@@ -23,7 +24,7 @@ random_search <- function(i) {
   s <- switch(kind, spec("lm", formula, weights = if (i %% 2) "w"), spec("glm", formula, family = "binomial"),
               spec("glm", formula, family = "poisson"), spec("glm", formula, family = "binomial", link = "probit"), spec("multinom", formula))
   scope <- c(if (start != "1" && i %% 3 == 0) paste("~", used[1]), paste("~", upper))
-  suppressWarnings(path(s, scope, sample(c("both", "both", "forward", "backward"), 1), sample(c("aic", "bic"), 1)))
+  suppressWarnings(path(s, scope, sample(c("both", "both", "forward", "backward"), 1), sample(c("aic", if (kind == 5) "aic" else "bic"), 1)))
 }
 steps <- c(list(path(spec("lm", "y ~ 1", "cement"), "~ x1 + x2 + x3 + x4", "both", "bic"),
                 path(spec("lm", "y ~ .", "cement"), NULL, "backward", "aic"),
@@ -56,12 +57,13 @@ net <- function(formula, family, alpha, rows = 150, weights = NULL, factors = NU
 }
 tall <- "~ x + z + g + h + years + site"
 wide <- "~ (x + z + years + trials + w + cost + hits + g + h)^2"
+# On the wide multinomial lasso, glmnet does not reach its tolerance.
 nets <- c(
   unlist(lapply(c(1, 0.4, 0), function(alpha) list(
     net(paste("size", tall), "gaussian", alpha), net(paste("event", tall), "binomial", alpha),
     net(paste("count", tall, "+ offset(log(years))"), "poisson", alpha), net(paste("kind", tall), "multinomial", alpha),
     net(paste("size", wide), "gaussian", alpha, 40), net(paste("event", wide), "binomial", alpha, 40),
-    net(paste("kind", wide), "multinomial", alpha, 45))), recursive = FALSE),
+    net(paste("kind", wide), "multinomial", min(alpha, 0.7), 45))), recursive = FALSE),
   list(net(paste("size", tall, "+ offset(z)"), "gaussian", 0.5, weights = "w", factors = c(0, 3)),
        net(paste("event", tall), "binomial", 0.8, weights = "w", factors = c(0, 0.5)),
        net("size ~ 0 + x + z + years + trials", "gaussian", 0.5)))

@@ -57,12 +57,12 @@ class _Search:
         with Progress("Elastic net", "penalties") as progress:
 
             def path_without(fold: int) -> list[Solution]:
-                solver, tolerance = (self.solver, _PATH_TOLERANCE) if fold < 0 else (data.solver(fold), _FOLD_TOLERANCE)
+                solver = self.solver if fold < 0 else data.solver(fold)
+                cheap = solver.quadratics.is_exact or data.size * data.layout.width < 200_000
+                tolerance = _PATH_TOLERANCE if fold < 0 or cheap else _FOLD_TOLERANCE
                 rows = data.size - data.pieces.reduce(lambda piece: int((piece.folds == fold).sum()))
                 path = []
-                for solution in solver.path(
-                    self._ratio(rows), 1e-11 if fold >= 0 and solver.quadratics.is_exact else tolerance, self.rule
-                ):
+                for solution in solver.path(self._ratio(rows), tolerance, self.rule):
                     path.append(solution)
                     progress.advance()
                     if self.options.penalty is not None and solution.penalty < self.options.penalty:
@@ -236,7 +236,7 @@ def _folds(setup: Setup, options: Penalty) -> Array:
 def _check_classes(setup: Setup, codes: Array) -> None:
     observed = np.concatenate(setup.parts.reduce(lambda part: [setup.family.observed(part[1])]), axis=1)
     response = setup.response
-    names = [label(response.classes[k]) for k in response.order] or ["0", "above 0"]
+    names = [label(response.classes[k]) for k in response.order] if response.classes else ["0", "above 0"]
     for name, rows in zip(names, observed, strict=True):
         if rows.sum() - np.bincount(codes[rows], minlength=1).max() < 2:
             raise DevianceError(

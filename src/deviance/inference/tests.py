@@ -20,6 +20,7 @@ from deviance.inference import nesting, wald
 from deviance.inference.profile import penalised_rises
 from deviance.runtime.errors import DevianceError, check_choice, listing, suggestion
 from deviance.runtime.threads import Computing
+from deviance.solve.start import NoValidStart
 
 
 @dataclass(frozen=True, repr=False)
@@ -119,7 +120,7 @@ def without(fit: Fit, groups: Sequence[Sequence[int]]) -> list[tuple[float, int]
             smaller = with_only(
                 fit, parts, [term for term in range(len(fit.blueprint.terms.terms)) if term not in group]
             )
-        except DevianceError:  # without an intercept, the link may allow no fit at all
+        except NoValidStart:
             return math.inf, len(fit.coefficients_of(group))
         rise = max(smaller.deviance - estimates.deviance, 0.0) if smaller.converged else math.nan
         return rise, fit.rank - smaller.coefficients.size

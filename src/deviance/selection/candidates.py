@@ -18,7 +18,7 @@ from deviance.solve.estimate import Estimates, design_problem
 from deviance.solve.multinomial import predictor_covariances
 from deviance.solve.newton import Curvature, newton
 from deviance.solve.problem import Point, Problem
-from deviance.solve.start import starting_point
+from deviance.solve.start import NoValidStart, starting_point
 
 Model = frozenset[int]  # positions among the scope's terms
 Score = tuple[float, int]  # deviance and rank
@@ -48,7 +48,10 @@ class Candidates:
         return self._scores[model]
 
     def _score(self, model: Model) -> Score:
-        estimates = self.estimates(sorted(model))[1]
+        try:
+            estimates = self.estimates(sorted(model))[1]
+        except NoValidStart:
+            return math.nan, 0
         return estimates.deviance if estimates.converged else math.nan, estimates.coefficients.size
 
     def move_to(self, model: Model) -> None:

@@ -145,7 +145,7 @@ class Walk:
     @cached_property
     def _saturated(self) -> float:
         """What turns a deviance into -2 log-likelihood, where that is a constant."""
-        estimates = self.candidates.estimates(self.first if not self.setup.blueprint.terms.intercept else [])[1]
+        estimates = self.candidates.estimates([] if self.setup.blueprint.terms.intercept else self.first)[1]
         return -2 * estimates.loglik - estimates.deviance
 
     def criterion(self, score: Score) -> float:
@@ -165,7 +165,7 @@ class Walk:
         """The statistic and p-value of the move's term, in the larger of the two models."""
         smaller, larger = (self.candidates.score(model), score)[:: 1 if move.adds else -1]
         rise, df = max(smaller[0] - larger[0], 0), larger[1] - smaller[1]
-        if df <= 0:
+        if df <= 0 or math.isnan(score[0]):
             return math.nan, math.nan
         if self.setup.recipe.fitter == "firth":
             setup, estimates = self.candidates.estimates(sorted(model | move.model))
@@ -178,7 +178,7 @@ class Walk:
 
     def _best(self, model: Model, moves: list[Move]) -> Move | None:
         now, hopes = self.candidates.score(model), {move: self.candidates.hope(move.model) for move in moves}
-        if idle := [move for move in moves if not move.adds and hopes[move][1] == now[1]]:
+        if idle := [move for move in moves if not move.adds and hopes[move][1] == now[1] and hopes[move][0] >= 0]:
             return idle[-1]  # as in R, a wholly aliased term goes first
         hopes = {move: hope for move, hope in hopes.items() if hope[1] != now[1] and self.df_residual(hope) > 0}
         if self.search.criterion != "p":

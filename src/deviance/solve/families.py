@@ -190,7 +190,7 @@ class Binomial(Family):
             n, k = np.rint(trials), np.rint(trials * outcome.values)
             log_p, log_q = self.tails(eta)[:2]
             ways = gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
-            return float((ways + x_times(k, log_p) + x_times(n - k, log_q)).dot(weights / trials))
+            return float((ways + x_times(k, log_p) + x_times(n - k, log_q)).dot(x_times(weights, 1 / trials)))
 
         return fitted.reduce(part)
 

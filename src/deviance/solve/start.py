@@ -13,6 +13,10 @@ from deviance.solve.newton import Curvature, least_squares, newton
 from deviance.solve.problem import Batch, Point, Problem
 
 
+class NoValidStart(DevianceError):
+    """The link allows no fit of this design at all."""
+
+
 def starting_point(problem: Problem, gram: Array | None = None) -> Point:
     """`gram` is the weighted cross-product of the design, if it is at hand."""
     family, has_offset = problem.family, problem.batches.first().outcome.offset is not None
@@ -28,7 +32,7 @@ def starting_point(problem: Problem, gram: Array | None = None) -> Point:
         if best.deviance == math.inf and family.bounds != Family.bounds:
             best = problem.at(newton(outside_bounds(problem, margin), best.coefficients).coefficients, "observed")
     if best.deviance == math.inf:
-        raise DevianceError(
+        raise NoValidStart(
             f"No coefficients give every row a valid mean under the {family.name} family with the "
             f"{family.link.name} link. Add an intercept, check any offset, or choose another link."
         )
