@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from click.testing import CliRunner
-from helpers import DATA, close, load
+from helpers import DATA, close, load, table
 
 from deviance.cli.main import main
 
@@ -17,6 +17,13 @@ def run(*arguments, **options):
 def test_the_demo():
     result = run("example:german", "y ~ x1 + x2 + x3 + x5")
     assert result.exit_code == 0 and "1019.3" in result.stdout and "AIC: 1039.3" in result.stdout
+
+
+def test_step_and_the_other_models():
+    assert json.loads(run("example:german", "y ~ .", "--step", "--json").stdout)["formula"] == "y ~ x1 + x2 + x3 + x5"
+    assert "Likelihood ratio test: 200.5529" in run("example:german", "y ~ x1+x2+x3+x5", "--model", "firth").stdout
+    figures = json.loads(run("example:cement", "y ~ .", "--model", "lasso", "--penalty", 100, "--json").stdout)
+    close(list(figures["coef"].values()), [table("cement").y.mean(), 0, 0, 0, 0])
 
 
 def test_json_from_standard_input_with_options():

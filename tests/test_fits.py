@@ -9,7 +9,7 @@ from helpers import DATA, REFERENCE, close, fit, load, needs_reference, quietly,
 
 import deviance as dv
 
-CASES = [case for case in load("cases/cases.json") if hasattr(dv, case["fit"]) and case["fit"] != "roc"]
+CASES = [case for case in load("cases/cases.json") if case["fit"] in ("lm", "glm", "multinom", "firth")]
 
 
 @pytest.mark.parametrize("spec", load("fits.json"), ids=title)

@@ -1,6 +1,8 @@
 """The public interface: tables in and out, responses, bad input and printing."""
 
+import copy
 import decimal
+import pickle
 import unicodedata
 
 import numpy as np
@@ -36,6 +38,7 @@ KINDS = {
     "polars enum": lambda d: pl.from_pandas(d).with_columns(pl.col("g").cast(pl.Enum(["a", "b", "c"]))),
     "pyarrow in chunks": lambda d: pa.Table.from_batches(pa.Table.from_pandas(d).to_batches(40)),
     "dict of lists": lambda d: pa.Table.from_pandas(d).to_pydict(),
+    "list of dicts": lambda d: pa.Table.from_pandas(d).to_pylist(),
     "dict of Series": lambda d: dict(d.items()),
 }
 
@@ -125,6 +128,7 @@ def test_new_rows_are_read_as_the_training_types():
     model = dv.lm("size ~ x + factor(w) + flag", table().assign(flag=lambda d: d.z > 2))
     expected = model.predict({"x": 1.5, "w": 2, "flag": True})
     close(model.predict({"x": "1.5", "w": 2.0, "flag": "TRUE"}), expected)
+    close(model.predict(pd.Series({"x": 1.5, "w": 2, "flag": True})), expected)
     assert model.columns == ["x", "w", "flag"]
     assert model.predict({"x": [1, np.inf], "w": [7, 2], "flag": True}, unseen="missing").isna().all()
     assert len(model.predict(table().assign(flag=True)[:0])) == 0
@@ -143,6 +147,14 @@ def test_composed_and_decomposed_hangul_match():
     )
     model = dv.lm("혈압 ~ 지역", frame)
     close(model.predict(apart), model.fitted)
+
+
+def test_a_pickled_model_leaves_its_rows_behind():
+    model = dv.glm("event ~ x + g", table())
+    back = pickle.loads(pickle.dumps(model))
+    assert str(back) == str(model) and back.predict(table()).equals(copy.deepcopy(model).fitted)
+    with refuses("needs the training rows"):
+        back.residuals()
 
 
 def test_update_and_refit():

@@ -84,6 +84,7 @@ def test_the_chosen_model_searches_again_and_says_so():
     for choose in (
         lambda data: dv.step(dv.lm(start, data), criterion="bic"),
         lambda data: dv.best_subsets(start, data).best("bic"),
+        lambda data: dv.step(dv.best_subsets(start, data).best("bic")),
     ):
         chosen = choose(frame)
         assert "v" not in chosen.terms and "optimistic" in str(chosen)

@@ -63,8 +63,8 @@ nets <- c(
     net(paste("size", tall), "gaussian", alpha), net(paste("event", tall), "binomial", alpha),
     net(paste("count", tall, "+ offset(log(years))"), "poisson", alpha), net(paste("kind", tall), "multinomial", alpha),
     net(paste("size", wide), "gaussian", alpha, 40), net(paste("event", wide), "binomial", alpha, 40),
-    net(paste("kind", wide), "multinomial", min(alpha, 0.7), 45))), recursive = FALSE),
+    if (alpha < 1) net(paste("kind", wide), "multinomial", alpha, 45))), recursive = FALSE),
   list(net(paste("size", tall, "+ offset(z)"), "gaussian", 0.5, weights = "w", factors = c(0, 3)),
        net(paste("event", tall), "binomial", 0.8, weights = "w", factors = c(0, 0.5)),
        net("size ~ 0 + x + z + years + trials", "gaussian", 0.5)))
-write_lines(list(steps, subsets, nets), "selection.json")
+write_lines(list(steps, subsets, Filter(length, nets)), "selection.json")

@@ -117,6 +117,10 @@ def as_table(data: Any) -> Table:
         from deviance.data.read import read
 
         data = read(data)
+    if isinstance(data, pd.Series):  # one row, as `frame.iloc[0]` gives it
+        data = data.to_frame().T
+    elif isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
+        data = pd.DataFrame(data, dtype=object)
     if isinstance(data, pd.DataFrame):
         frame = data.copy(deep=False)  # copy-on-write
         keys = labels_of(frame.columns)
@@ -125,8 +129,8 @@ def as_table(data: Any) -> Table:
         return _table(keys, column_at, len(frame.index), frame.index)
     if isinstance(data, Mapping):
         return _from_mapping(data)
-    if hasattr(data, "__arrow_c_stream__") and not isinstance(data, pd.Series):
-        arrow = with_plain_factors(pa.table(data))
+    if hasattr(data, "__arrow_c_stream__"):
+        arrow = with_plain_factors(pa.table(data.to_frame() if hasattr(data, "to_frame") else data))
         return _table(arrow.column_names, arrow.column, arrow.num_rows)
     raise DevianceError(
         f"The data cannot be a {type(data).__name__}. "
@@ -178,12 +182,12 @@ def _copied(values: Any, key: Any) -> Any:
         return values.copy(deep=False)
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values
+    if isinstance(values, Mapping | set) or len(getattr(values, "shape", (0,))) != 1:
+        raise DevianceError(f"Column {key!r} must be a list or a one-dimensional array.")
     if hasattr(values, "__arrow_c_stream__"):
         return with_plain_factors(pa.table(values.to_frame())).column(0)
     if isinstance(values, np.ma.MaskedArray):
         return pa.array(values.copy())
-    if isinstance(values, Mapping | set) or getattr(values, "ndim", 1) != 1:
-        raise DevianceError(f"Column {key!r} must be a list or a one-dimensional array.")
     if isinstance(values, np.ndarray | pd.api.extensions.ExtensionArray):
         return values.copy()
     return pd.Series(values).array if isinstance(values, pd.Index) else _from_list(list(values))

@@ -67,6 +67,9 @@ def learn(
             f"No rows are left: every row has a gap in {census.causes}. Leave out a column or fill its gaps."
         )
     codings = _codings(terms, rows, table, census)
+    for node, coding in zip(terms.variables, codings, strict=True):
+        if isinstance(coding, Levels) and "" in coding.values:
+            notes.append(f"Empty text in {node.text} is a level, as in R. If it stands for a gap, make it None.")
     codings = _with_choices(codings, terms, baseline or {}, contrasts, notes)
     kinds = {name: _kind(column, name in in_calls) for name, column in columns.items()}
     coarse = (name for name, c in columns.items() if isinstance(c, Numbers) and c.values.dtype.char in "ef")
@@ -125,7 +128,7 @@ def _sources(terms: Terms, weights: str | None) -> list[Node]:
     if terms.offsets:
         sources.append(nodes.total(terms.offsets, "+" * len(terms.offsets)))
     if weights is not None:
-        sources.append(Name("the weights", 1, weights) if weights == GIVEN_WEIGHTS else nodes.name(weights))
+        sources.append(Name("the weight", 1, weights) if weights == GIVEN_WEIGHTS else nodes.name(weights))
     return sources
 
 

@@ -120,18 +120,18 @@ def _fit(setup: Setup, data: NetData, path: list[Solution], errors: Array | None
     values = _original(data, np.array([each.coefficients for each in (*path, final)]))
     values = values[:, np.argsort(setup.response.order)] if data.classes > 1 else values
     flat = values.reshape(len(values), -1)
-    nonzero = np.nonzero(flat[:-1])
+    steps, places = np.nonzero(flat[:-1])
     penalties, deviances = np.array([(each.penalty, each.deviance) for each in path]).T
     explained = 1 - deviances / (null or 1)
     net = Net(
         final.penalty,
         flat[-1],
         penalties,
-        (*nonzero, flat[nonzero]),
+        (steps, places, flat[steps, places]),
         explained,
         errors,
         data.count * (errors is not None),
-    )  # type: ignore[arg-type]
+    )
     coefficients = against_reference(data.centred(final.coefficients), data.classes)
     coefficients, weight = coefficients.reshape(*setup.family.leading, -1), float(data.fold_weights.sum())
     estimates = Estimates(
@@ -210,7 +210,7 @@ def _folds(setup: Setup, options: Penalty) -> Array:
     positions = np.concatenate(setup.parts.reduce(lambda part: [part[0].numbers]))
     strata = np.zeros(len(positions), np.intp)
     if family.can_separate:
-        strata = np.concatenate(setup.parts.reduce(lambda part: [family.strata(part[1])[0]])).astype(np.intp)
+        strata = np.concatenate(setup.parts.reduce(lambda part: [np.asarray(family.strata(part[1])[0], np.intp)]))
     if isinstance(options.folds, str):
         labels = as_factor(setup.table.column(options.folds)).codes[positions]
         if labels.min() < 0:

@@ -129,6 +129,11 @@ class Fit:
         return family_of(self.family_name, self.link_name, self.response)
 
     @property
+    def is_exact(self) -> bool:
+        """Whether the residuals are only rounding."""
+        return self.estimates.deviance <= 1e-24 * self.estimates.null_deviance or self.estimates.null_deviance == 0
+
+    @property
     def response_name(self) -> str:
         assert self.blueprint.terms.response is not None
         return self.blueprint.terms.response.text

@@ -50,10 +50,9 @@ def on_design(fit: Fit) -> list[str]:
             "The estimates are accurate for these data, but a small change in the data could change them greatly."
         )
     if fit.family.estimates_dispersion:
-        estimates = fit.estimates
         if fit.df_residual <= 0:
             notes.append("There are no residual degrees of freedom, so there are no standard errors or p-values.")
-        elif estimates.deviance <= 1e-24 * estimates.null_deviance or estimates.null_deviance == 0:
+        elif fit.is_exact:
             notes.append("The fit is essentially perfect, so its standard errors and p-values reflect only rounding.")
     return notes
 

@@ -85,12 +85,7 @@ def check(fit: Fit) -> Checks:
     verdicts = list(_of_the_fit(fit))
     estimates = fit.estimates
     # A perfect or failed fit leaves no residuals worth reading.
-    if (
-        fit.rank
-        and fit.df_residual > 1
-        and estimates.converged
-        and estimates.deviance > 1e-20 * estimates.null_deviance
-    ):
+    if fit.rank and fit.df_residual > 1 and estimates.converged and not fit.is_exact:
         with Computing():
             verdicts += _of_residuals(fit, Residuals(fit))
         verdicts += _influential_rows(fit)
@@ -107,9 +102,7 @@ def _of_the_fit(fit: Fit) -> Iterator[Verdict]:
             2,
             fit.notes[0],
         )
-    elif fit.family.estimates_dispersion and (
-        fit.df_residual < 2 or estimates.deviance <= 1e-20 * estimates.null_deviance
-    ):
+    elif fit.family.estimates_dispersion and (fit.df_residual < 2 or fit.is_exact):
         yield _measured(
             "estimates", "residual df", fit.df_residual, 1, "The fit is exact, so its residuals cannot be checked."
         )

@@ -52,7 +52,7 @@ def term_positions(terms: Terms, wanted: str | Sequence[str]) -> list[int]:
     """From labels, or from text such as "x1 + x2", with interactions in any order."""
     known = {frozenset(term): position for position, term in enumerate(terms.terms)}
     found: dict[int, None] = {}
-    for text in [wanted] if isinstance(wanted, str) else map(str, wanted):
+    for text in map(str, wanted if pd.api.types.is_list_like(wanted) else [wanted]):
         text = f"`{text}`" if f"`{text}`" in terms.labels else text
         for term in expand(parse(f"~ {text.strip().removeprefix('~')}")).terms:
             if frozenset(term) not in known:

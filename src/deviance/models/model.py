@@ -116,8 +116,26 @@ class Model:
         """The model for a new fit of this one's recipe."""
         return type(self)(fit)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """So that a model can cross to another process. The training rows stay behind."""
+        from deviance.store.plain import to_plain
+
+        return _rebuilt, (type(self), *to_plain(self._fit))
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
     def __repr__(self) -> str:
         return repr(self.summary())
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
+
+
+def _rebuilt(kind: type[Model], data: Any, arrays: Any) -> Model:
+    from deviance.store.plain import from_plain
+
+    return kind(from_plain(data, arrays))

@@ -10,7 +10,7 @@ from scipy import special
 
 from deviance.data.table import Table
 from deviance.design.learn import expanded
-from deviance.fitting.fit import Fit, Recipe
+from deviance.fitting.fit import Fit, Recipe, Search
 from deviance.fitting.likelihood import set_up
 from deviance.formula.parse import Formula, parse
 from deviance.formula.terms import Terms, expand, updated
@@ -33,9 +33,10 @@ class Stepwise:
     criterion: str
     enter: float
     stay: float
+    before: Search | None = None  # an earlier search from `start`, whose choice this one begins with
 
     def with_start(self, start: Recipe) -> "Stepwise":
-        return replace(self, start=start)
+        return replace(self, start=start, before=self.before and self.before.with_start(start))
 
     def fit(self, table: Table) -> Fit:
         with Computing():
@@ -64,7 +65,8 @@ def step(fit: Fit, scope: Any, direction: str | None, criterion: str | None, ent
     if not isinstance(scope, str | None) and not (isinstance(scope, tuple | list) and len(scope) == 2):
         raise DevianceError('scope must be the widest formula, such as "~ x1 + x2", or a (lower, upper) pair.')
     lower, upper = (None, scope) if isinstance(scope, str | None) else scope
-    search = Stepwise(fit.recipe, lower, upper, direction, criterion, float(enter), float(stay))
+    start = fit.recipe if fit.search is None else fit.search.start
+    search = Stepwise(start, lower, upper, direction, criterion, float(enter), float(stay), fit.search)
     return replace(search.fit(fit.training_table), threshold=fit.threshold)
 
 
@@ -79,7 +81,7 @@ class Walk:
     """One search on one table."""
 
     def __init__(self, search: Stepwise, table: Table) -> None:
-        self.search, recipe = search, search.start
+        self.search, recipe = search, search.start if search.before is None else search.before.fit(table).recipe
         start, notes = expanded(parse(recipe.formula), table, recipe.weights)
         lower, upper = (_scope_terms(text, start, table, recipe) for text in (search.lower, search.upper))
         widest = updated(start, "~ . + " + (" + ".join(upper.labels) or ".")) if search.upper else start

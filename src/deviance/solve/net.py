@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
 from deviance.data.columns import Array
-from deviance.data.source import Source
+from deviance.data.source import Source, add
 from deviance.design.block import Block, Slot
 from deviance.design.builder import Builder, builder_for
 from deviance.design.layout import Layout
@@ -111,12 +111,10 @@ class NetData:
             return found
 
         found = self.pieces.reduce(sums)
-        return [
-            tuple(map(sum, zip(*(each for at, each in found if at == fold), strict=True))) for fold in range(self.count)
-        ]  # type: ignore[misc]
+        return [reduce(add, (each for at, each in found if at == fold)) for fold in range(self.count)]
 
     @cached_property
-    def _whole(self) -> tuple[Array, Array, Outcome, Array]:
+    def _whole(self) -> tuple[Array, tuple[Array, Array], Outcome, Array]:
         """All the rows in one matrix, and in single precision; their outcome and their folds."""
         pieces = self.pieces.collect()
         parts = zip(
@@ -126,7 +124,13 @@ class NetData:
         columns, folds, *outcome = (
             each[0] if len(each) == 1 or each[0] is None else np.concatenate(each, -1) for each in parts
         )
-        return columns, columns.astype(np.float32), Outcome(*outcome), folds
+        sizes = np.maximum(np.sqrt(self._sums[2].sum(axis=0) / self.fold_weights.sum()), 1e-300)
+        return (
+            columns,
+            (np.divide(columns, sizes[:, None], np.empty(columns.shape, np.float32)), sizes),
+            Outcome(*outcome),
+            folds,
+        )
 
     def prepare(self) -> None:
         """Does the shared work now, on all the threads, before the folds each take one."""
@@ -158,7 +162,7 @@ class NetData:
         if not self._has_moments:
             return ByGram(problem)
         kept = (each for fold, each in enumerate(self._moments) if fold != left_out)
-        return ByMoments(*map(sum, zip(*kept, strict=True)))  # type: ignore[arg-type]
+        return ByMoments(*reduce(add, kept))
 
     def solver(self, left_out: int = -1) -> PathSolver:
         """For all the rows but one fold's, standardised on those rows as glmnet does."""

@@ -136,8 +136,8 @@ class ByRows:
 
     is_exact = False
 
-    def __init__(self, family: Family, columns: Array, rough: Array, outcome: Outcome) -> None:
-        """`rough` is the columns in single precision, which is enough to see which are far from entering."""
+    def __init__(self, family: Family, columns: Array, rough: tuple[Array, Array], outcome: Outcome) -> None:
+        """`rough` is the columns in single precision, over their sizes, and those: enough to see which may enter."""
         self.family, self.columns, self.rough, self.outcome = family, columns, rough, outcome
         self.classes = math.prod(family.leading) + bool(family.leading)
 
@@ -150,7 +150,7 @@ class ByRows:
         if self.classes > 1:
             scores, weights = for_every_class(scores), for_every_class(for_every_class(weights), 1)
         size = float(np.abs(scores).max()) or 1.0
-        gradient = size * ((scores / size).astype(np.float32) @ self.rough.T).astype(np.float64).ravel()
+        gradient = ((scores / size).astype(np.float32) @ self.rough[0].T * (size * self.rough[1])).ravel()
         return Local(
             coefficients,
             deviance if deviance == deviance else math.inf,
