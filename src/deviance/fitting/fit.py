@@ -79,6 +79,11 @@ class Search(Protocol):
     def fit(self, table: Table) -> "Fit": ...
 
 
+def coefficient_cost(criterion: str, family: Family, rows: int, weight: float) -> float:
+    """In "bic", nnet counts a multinomial row by its weight, while R's lm and glm count rows."""
+    return math.log(weight if family.leading else rows) if criterion == "bic" else 2
+
+
 def family_of(name: str, link: str | None, response: Response) -> Family:
     return Multinomial(len(response.classes)) if name == "multinomial" else family_named(name, link)
 
@@ -233,7 +238,5 @@ class Fit:
         loglik = self.estimates.loglik - (self.estimates.penalty or 0) / 2
         if name == "loglik":
             return loglik
-        # nnet counts a multinomial row by its weight, while R's lm and glm count rows.
-        cases = self.estimates.weight if self.family.leading else self.estimates.n
-        cost = 2 if name == "aic" else math.log(cases)
+        cost = coefficient_cost(name, self.family, self.estimates.n, self.estimates.weight)
         return cost * (self.rank + self.family.has_dispersion) - 2 * loglik

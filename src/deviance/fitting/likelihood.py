@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -39,6 +40,15 @@ class Setup:
     family: Family
     parts: Source[Part]
     notes: list[str]
+
+    @cached_property
+    def rows(self) -> int:
+        return self.parts.reduce(lambda part: len(part[0]))
+
+    @property
+    def positions(self) -> Array:
+        """Where the rows stand in the table."""
+        return np.concatenate(self.parts.reduce(lambda part: [part[0].numbers]))
 
     def only(self, terms: Terms) -> "Setup":
         """Other terms in some of these variables, on the same rows and with all that was learned."""

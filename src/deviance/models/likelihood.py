@@ -9,6 +9,7 @@ import pandas as pd
 
 from deviance.data.table import as_table
 from deviance.fitting.fit import Fit
+from deviance.inference import anova as tables
 from deviance.inference import checks, influence, intervals, margins, profile, ratios, robust, tests, wald
 from deviance.models.model import Model
 from deviance.report.summary import Summary, summarise
@@ -171,12 +172,12 @@ def anova(*models: LikelihoodModel, test: str | None = None) -> pd.DataFrame:
 
     `test` is "f" where the dispersion is estimated and "lr" otherwise, unless given.
     """
-    return tests.anova(fits_of(models), test)
+    return tables.anova(fits_of(models), test)
 
 
 def drop1(model: LikelihoodModel, test: str | None = None) -> pd.DataFrame:
     """The effect of dropping each term that no other contains. `test` is as in `anova`."""
-    return tests.drop1(fits_of([model])[0], test)
+    return tables.drop1(fits_of([model])[0], test)
 
 
 def fits_of(models: Sequence[LikelihoodModel]) -> list[Fit]:

@@ -2,6 +2,8 @@
 
 import threading
 import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 _PATIENCE = 2.0  # seconds
@@ -29,3 +31,19 @@ class Progress:
                 from tqdm.auto import tqdm
 
                 self._bar = tqdm(initial=self._done, leave=False, disable=None, **self._options)
+
+
+def run_stoppable(work: Callable[[], None], signals: Any, progress: Progress) -> None:
+    """Runs compiled code, which cannot see Ctrl-C, beside this thread, which can.
+
+    The work counts in `signals[0]`, and must return soon after `signals[1]` is set.
+    """
+    with ThreadPoolExecutor(1) as worker:
+        try:
+            future, shown = worker.submit(work), 0
+            while not wait([future], 0.2).done:
+                progress.advance((done := int(signals[0])) - shown)
+                shown = done
+            future.result()
+        finally:
+            signals[1] = 1

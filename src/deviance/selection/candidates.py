@@ -8,7 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from deviance.data.columns import Array, Levels
-from deviance.fitting.fit import Fit
+from deviance.data.source import Source
+from deviance.fitting.fit import Fit, coefficient_cost
 from deviance.fitting.likelihood import Setup, check_size, precision_of, with_doubts
 from deviance.fitting.recipes import with_terms
 from deviance.formula.parse import parse
@@ -61,13 +62,33 @@ class Candidates:
         """The rank, and a deviance that the model's is sure to be no less than."""
         return self.score(model)
 
+    def misfit(self, deviance: float) -> float:
+        """-2 times the log-likelihood of a model with this deviance."""
+        family, outcomes = self.setup.family, self.setup.parts.view(lambda part: part[1])
+        if not family.has_dispersion:
+            return deviance + self._saturated
+        return -2 * family.loglik(deviance, outcomes, Source([]))  # these need no fitted values
+
+    @cached_property
+    def _saturated(self) -> float:
+        estimates = self.estimates([] if self.scope.intercept else range(len(self.scope.terms)))[1]
+        return -2 * estimates.loglik - estimates.deviance
+
+    def cost(self, criterion: str) -> float:
+        """What AIC or BIC charges for a coefficient."""
+        return coefficient_cost(criterion, self.setup.family, self.setup.rows, self._weight)
+
+    @cached_property
+    def _weight(self) -> float:
+        return self.setup.parts.reduce(lambda part: part[1].weight)
+
     def chosen(self, model: Iterable[int], notes: list[str]) -> Fit:
         """The full fit of a model, on the scope's rows."""
         setup, estimates = self.estimates(model)
         usable = None
         if estimates.n < setup.table.size:
             usable = np.zeros(setup.table.size, bool)
-            usable[np.concatenate(setup.parts.reduce(lambda part: [part[0].numbers]))] = True
+            usable[setup.positions] = True
         recipe, notes = with_terms(setup.recipe, setup.blueprint.terms), [*notes, *setup.notes]
         return with_doubts(replace(setup.fit(estimates), recipe=recipe, notes=tuple(notes), usable=usable))
 
@@ -215,10 +236,9 @@ def required_margins(setup: Setup) -> list[set[int]] | None:
 
 def candidates_for(setup: Setup, start: Model) -> Candidates:
     family, layout, needs = setup.family, setup.blueprint.layout, required_margins(setup)
-    rows = setup.parts.reduce(lambda part: len(part[0]))
     keeps_coding = needs is not None and all(needs[term] <= start for term in start)
     width = layout.width * math.prod(family.leading)
-    if not keeps_coding or not 0 < width <= min(rows - 1, 1_500) or setup.recipe.fitter == "firth":
+    if not keeps_coding or not 0 < width <= min(setup.rows - 1, 1_500) or setup.recipe.fitter == "firth":
         return Candidates(setup)
     check_size(setup.blueprint, family)
     if family.is_least_squares:

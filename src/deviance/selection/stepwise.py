@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 from scipy import special
@@ -99,7 +98,7 @@ class Walk:
         self.offered = [position[frozenset(term)] for term in (upper if search.upper else start).terms]
         self.offered += [term for term in self.first if term not in self.offered]
         self.interactions = [at for at, term in enumerate(self.variables) if len(term) > 1]
-        self.rows, self.weight = self.setup.parts.reduce(lambda part: (len(part[0]), part[1].weight))
+        self.rows = self.setup.rows
         self.candidates = candidates_for(self.setup, frozenset(self.first))
 
     def path(self) -> Iterator[list[int]]:
@@ -144,24 +143,15 @@ class Walk:
             moves += [Move(term, model | {term}, True) for term in ready]
         return moves
 
-    @cached_property
-    def _saturated(self) -> float:
-        """What turns a deviance into -2 log-likelihood, where that is a constant."""
-        estimates = self.candidates.estimates([] if self.setup.blueprint.terms.intercept else self.first)[1]
-        return -2 * estimates.loglik - estimates.deviance
-
     def criterion(self, score: Score) -> float:
         """AIC or BIC as R's `extractAIC`, which for `lm` leaves out a constant."""
         (deviance, rank), family = score, self.setup.family
-        cost = 2 if self.search.criterion != "bic" else math.log(self.weight if family.leading else self.rows)
+        cost = self.candidates.cost(self.search.criterion) * rank
         if family.has_dispersion and deviance <= 0:
             return -math.inf
         if self.setup.recipe.fitter == "lm":
-            return self.rows * math.log(deviance / self.rows) + cost * rank
-        if not family.has_dispersion:
-            return deviance + self._saturated + cost * rank
-        unused: Any = None
-        return 2 - 2 * family.loglik(deviance, self.setup.parts.view(lambda part: part[1]), unused) + cost * rank
+            return self.rows * math.log(deviance / self.rows) + cost
+        return self.candidates.misfit(deviance) + 2 * family.has_dispersion + cost
 
     def tested(self, model: Model, move: Move, score: Score) -> tuple[float, float]:
         """The statistic and p-value of the move's term, in the larger of the two models."""

@@ -1,7 +1,6 @@
 """The best subsets of each size, exactly."""
 
 import math
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,7 +15,7 @@ from deviance.fitting.fit import Fit, Recipe
 from deviance.fitting.likelihood import set_up
 from deviance.inference.tests import term_positions
 from deviance.runtime.errors import DevianceError, check_choice
-from deviance.runtime.progress import Progress
+from deviance.runtime.progress import Progress, run_stoppable
 from deviance.runtime.threads import Computing
 from deviance.selection.candidates import Model, Score, candidates_for, required_margins
 from deviance.selection.stepwise import OPTIMISM
@@ -66,7 +65,7 @@ class Subsets:
                 self.forced |= extra
             self.free = [term for term in range(len(terms.terms)) if term not in self.forced]
             self.most = min(search.max_size or len(terms.terms), len(terms.terms)) - len(self.forced)
-            self.rows = setup.parts.reduce(lambda part: len(part[0]))
+            self.rows = setup.rows
             self._check_effort()
             self.candidates = candidates_for(setup, frozenset(range(len(terms.terms))))
             self.widths = [len(span) for span in setup.blueprint.layout.spans]
@@ -133,27 +132,10 @@ class Subsets:
         best, members = np.full((most + 1, keep), np.inf), np.zeros((most + 1, keep, len(self.free) + 1), bool)
         signals = np.zeros(2, np.int64)
         counts, needs = np.array([sizes[term] for term in self.free]), np.array(pairs, np.int64).reshape(-1, 2)
-        # Compiled code cannot see Ctrl-C, so it runs beside a thread that can.
-        failures: list[BaseException] = []
-
-        def work() -> None:
-            try:
-                search(vectors, owners, counts, needs, self.most, best, members, signals)
-            except BaseException as error:
-                failures.append(error)
-
-        worker, shown = threading.Thread(target=work, daemon=True), 0
         with Progress("Best subsets", "branches") as progress:
-            try:
-                worker.start()
-                while worker.is_alive():
-                    worker.join(0.2)
-                    progress.advance((done := int(signals[0])) - shown)
-                    shown = done
-            finally:
-                signals[1] = 1
-        if failures:
-            raise failures[0]
+            run_stoppable(
+                lambda: search(vectors, owners, counts, needs, self.most, best, members, signals), signals, progress
+            )
         return [frozenset(np.array(self.free)[mask[:-1]].tolist()) for mask in members[members[..., -1]]]
 
     def _likelihood(self, sizes: Sequence[int], most: int, keep: int) -> list[Model]:
@@ -207,14 +189,11 @@ class Subsets:
             return pd.DataFrame(table | figures | {"cp": cp, "aic": fit + 2 * rank, "bic": fit + rank * math.log(n)})
 
     def _criteria(self, deviance: Array, rank: Array) -> dict[str, Array]:
-        family = self.setup.family
-        setup, some = self.candidates.estimates(sorted(self.found[0]) if self.found else [])
-        fit = deviance - 2 * some.loglik - some.deviance
-        if family.has_dispersion:
-            outcomes = setup.parts.view(lambda part: part[1])
-            fit = np.array([-2 * family.loglik(each, outcomes, outcomes) for each in deviance])  # type: ignore[arg-type]
-        count = rank + family.has_dispersion
-        return {"aic": fit + 2 * count, "bic": fit + count * math.log(some.weight if family.leading else some.n)}
+        misfit = np.array(list(map(self.candidates.misfit, deviance)))
+        return {
+            name: misfit + self.candidates.cost(name) * (rank + self.setup.family.has_dispersion)
+            for name in ("aic", "bic")
+        }
 
     def best(self, criterion: str) -> Fit:
         criterion = str(criterion).lower()

@@ -73,6 +73,53 @@ def _drop_costs(triangle: Array, count: int, live: Array, inverse: Array, costs:
 
 
 @njit(cache=True, nogil=True)
+def _sort_terms(
+    triangle: Array, owners: Array, terms: int, live: Array, work: Array, inverse: Array, scratch: Array
+) -> None:
+    """Puts the strongest terms last, to be fixed first: giving them up then rules out the most."""
+    count, totals = len(owners), np.zeros(terms)
+    _drop_costs(triangle, count, live, inverse, scratch)
+    for j in range(count):
+        totals[owners[j]] += scratch[j]
+    order = np.argsort(owners, kind="mergesort")
+    order = order[np.argsort(totals[owners[order]], kind="mergesort")]
+    for j in range(count + 1):
+        source = triangle[order[j] if j < count else count]
+        for i in range(count + 1):
+            work[j, i] = source[i]
+    owners[:] = owners[order]
+    _triangulate(work, count, count + 1, triangle, scratch, live)
+
+
+@njit(cache=True, nogil=True)
+def _largest_promising(bound: float, size: int, owners: Array, sizes: Array, best: Array) -> int:
+    """The largest size that these free columns can reach at which the bound beats the best so far."""
+    room = size
+    for j in range(len(owners)):
+        room += sizes[owners[j]] if j == 0 or owners[j] != owners[j - 1] else 0
+    promise = min(room, len(best) - 1)
+    while promise >= size and bound >= best[promise, -1]:
+        promise -= 1
+    return promise
+
+
+@njit(cache=True, nogil=True)
+def _fix_term(
+    triangle: Array, response: Array, bound: float, start: int, stop: int, count: int, work: Array, scratch: Array
+) -> float:
+    """Leaves in `work` a term's columns, then the first `count` and the response without them. Returns the RSS."""
+    own = stop - start
+    for j in range(own + count + 1):
+        source = response if j == own + count else triangle[start + j if j < own else j - own]
+        for i in range(stop + 1):
+            work[j, i] = source[i]
+    work[own + count, stop] = np.sqrt(bound)
+    for j in range(own):
+        _sweep(work, j, j + 1, own + count + 1, stop + 1, scratch)
+    return _dot(work[own + count], work[own + count], stop + 1)
+
+
+@njit(cache=True, nogil=True)
 def _record(rss: float, size: int, chosen: Array, needs: Array, best: Array, members: Array) -> None:
     """Keeps the subset if it is among the best of its size and has every term that its terms need."""
     for pair in range(len(needs)):
@@ -104,8 +151,7 @@ def search(
     held = np.zeros((deepest + 1, width + 1, width + 1))
     owner, live = np.zeros((deepest + 1, width), np.int64), np.zeros(width + 1, np.bool_)
     work, inverse = np.zeros((2, width + 1, max(width + 1, vectors.shape[1])))
-    scratch, costs, totals = np.zeros(width + 1), np.zeros(width), np.zeros(terms)
-    chosen = np.zeros(terms, np.bool_)
+    scratch, chosen = np.zeros(width + 1), np.zeros(terms, np.bool_)
     # For each depth: how many columns are still free, and the fixed terms' size, and the last of them.
     free, filled = np.zeros((2, deepest + 1), np.int64)
     fixed, last = np.zeros((2, deepest + 1), np.int64)
@@ -118,18 +164,7 @@ def search(
             signals[0] += 1
             _triangulate(work, count, length, triangle, scratch, live)
             if count >= _WORTH_SORTING and depth + 2 < deepest:
-                # The strongest terms go last, to be fixed first: giving them up then rules out the most.
-                _drop_costs(triangle, count, live, inverse, costs)
-                totals[:] = 0.0
-                for j in range(count):
-                    totals[mine[j]] += costs[j]
-                order = np.argsort(mine[:count], kind="mergesort")
-                order = order[np.argsort(totals[mine[order]], kind="mergesort")]
-                for j in range(count):
-                    work[j, : count + 1] = triangle[order[j], : count + 1]
-                work[count, : count + 1] = triangle[count, : count + 1]
-                mine[:count] = mine[order]
-                _triangulate(work, count, count + 1, triangle, scratch, live)
+                _sort_terms(triangle, mine[:count], terms, live, work, inverse, scratch)
             free[depth], filled[depth], fresh = count, count, False
         stop, response = free[depth], triangle[filled[depth]]
         if stop == 0:
@@ -142,22 +177,11 @@ def search(
         free[depth], size = start, fixed[depth] + sizes[term]
         # No subset of the free columns up to `stop` can do better than all of them.
         bound = _dot(response[stop:], response[stop:], filled[depth] + 1 - stop)
-        room = size
-        for j in range(start):
-            room += sizes[mine[j]] if j == 0 or mine[j] != mine[j - 1] else 0
-        promise = min(room, len(best) - 1)
-        while promise >= size and bound >= best[promise, -1]:
-            promise -= 1
+        promise = _largest_promising(bound, size, mine[:start], sizes, best)
         if promise < size:
             continue
-        # The term's columns go first, so that they can be swept from the others and from the response.
         own, count = stop - start, start if promise > size and depth + 1 < deepest else 0
-        for j in range(own + count):
-            work[j, : stop + 1] = triangle[start + j if j < own else j - own, : stop + 1]
-        work[own + count, :stop], work[own + count, stop] = response[:stop], np.sqrt(bound)
-        for j in range(own):
-            _sweep(work, j, j + 1, own + count + 1, stop + 1, scratch)
-        chosen[term], rss = True, _dot(work[own + count], work[own + count], stop + 1)
+        chosen[term], rss = True, _fix_term(triangle, response, bound, start, stop, count, work, scratch)
         if rss < best[size, -1]:
             _record(rss, size, chosen, needs, best, members)
         if count == 0:
