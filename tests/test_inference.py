@@ -243,6 +243,13 @@ def test_margins_of_a_linear_model_are_its_coefficients():
     ).margins().estimate.isna().tolist() == [True, True, False]
 
 
+@pytest.mark.parametrize(
+    "term", ["ifelse(trials > 10, 1, 0)", "as.numeric(trials >= 9)", "I(trials %/% 5)", "round(z)"]
+)
+def test_a_number_that_enters_in_steps_has_no_slope(term):
+    assert dv.glm(f"event ~ x + {term}", table()).margins().estimate.isna().tolist() == [False, True]
+
+
 def test_robust_errors_flow_into_intervals_tests_and_refits():
     model = dv.lm("size ~ x + g", table()).robust(cluster="site")
     close(model.test("x").p, model.table().p["x"])

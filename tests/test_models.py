@@ -163,6 +163,8 @@ def test_update_and_refit():
     smaller = model.update("~ . - g + z")
     assert smaller.formula == "count ~ x + z + offset(log(years))"
     close(smaller.coef, dv.glm(smaller.formula, frame, family="poisson", weights="w").coef)
+    assert list(smaller.update("~ .^2 + g - offset(log(years))").coef.index[1:]) == ["x", "z", "ga", "gc", "x:z"]
+    assert model.update("~ .^2").formula == "count ~ x + g + x:g + offset(log(years))"
     assert dv.lm("size ~ x", frame).update("log(.) ~ . * g").formula == "log(size) ~ x + g + x:g"
     again = dv.glm(model.formula, frame[:80], family="poisson", weights="w", baseline={"g": "b"})
     assert model.refit(frame[:80]).table().equals(again.table())
@@ -229,7 +231,7 @@ def changed(**columns):
         (lambda: dv.glm("size ~ x", changed(size=(6, "lost"))), ["mostly numbers"]),
         (lambda: dv.lm("size ~ g", changed(g=(6, "B"))), ["letter case", "'B' in row 7"]),
         (lambda: dv.lm("size ~ g", table(), baseline={"g": "d"}), ["no level 'd'"]),
-        (lambda: dv.lm("size ~ g", table(), baseline={"x": 1}), ["not a factor"]),
+        (lambda: dv.lm("size ~ g", table(), baseline={"gg": 1}), ["not a factor"]),
         (lambda: dv.glm("event ~ x", table(), family="binomal"), ["Did you mean 'binomial'"]),
         (lambda: dv.glm("count ~ x", table(), family="poisson", link="logit"), ["log, identity, sqrt"]),
         (lambda: dv.glm("count ~ x", table(), family="quasipoisson").aic, ["no likelihood"]),

@@ -45,6 +45,7 @@ SAVED = {
     "accountant's minus": CLEAN.replace("-2.25", "(2.25)"),
     "full-width digits": CLEAN.replace("30", "３０"),
     "total": CLEAN + "합계,-0.25,46237,\n",
+    "total first": CLEAN.replace("cover\n", "cover\nAll,-0.25,46237,\n"),
 }
 
 
@@ -56,6 +57,20 @@ def test_a_file_as_people_save_it(way):
 @pytest.mark.parametrize("content", ['"","x","g"\n"a",1,"u"\n"b",2,"v"\n', '"x" "g"\n"a" 1 "u"\n"b" 2 "v"\n'])
 def test_rs_row_names_become_the_index(content):
     assert read(content).to_dict() == {"x": {"a": 1, "b": 2}, "g": {"a": "u", "b": "v"}}
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "first"),
+    [
+        ("y,x\n10,2,\n40,5,\n70,8,check\n", {}, [10, 40, 70]),
+        ("y,x,,\n1,2,,\n3,4,mean,2.5\n5,6,,\n", {}, [1, 3, 5]),
+        ("Weight, kg;Height, cm\n70,5;170,2\n65,1;160,4\n", {}, [70.5, 65.1]),
+        ("y,x\n-99.00,1\n2.5,2\n", {"missing": [-99]}, [np.nan, 2.5]),
+        ("y,id\n1,a\n3,b\n4,Total (n=2)\n,Source: us\n", {}, [1, 3, np.nan]),
+    ],
+)
+def test_notes_and_marks_beside_the_data(content, options, first):
+    np.testing.assert_array_equal(read(content, **options).iloc[:, 0], first)
 
 
 def test_hangul_that_first_appears_late():
@@ -106,6 +121,10 @@ def test_parquet_keeps_types_and_declared_levels(tmp_path):
         ("A11 6 1169\nA12 48 5951\n", {}, ["no header", "columns="]),
         ("a;b\n1,234;x\n2,500;y\n", {}, ["'1,234'", "decimal="]),
         (CLEAN + "Total,9,9,\n", {}, ["no column adds up"]),
+        ("y,x\n1,2\n3,1\n5,9\n2,8\n11,20\n", {}, ["row 5", "sum of its column"]),
+        ("dose\tsites\n1.234\t1,2\n2.345\t3\n", {}, ["'1.234'", "decimal="]),
+        ("price\n1,234\n2,500\n3,100\n", {}, ["one more cell"]),
+        ('y,g,x\n1,a,3\n2,",4\n3,",5\n4,b,6\n', {}, ["stray quote in row 2"]),
         (b"PK\x03\x04...", {}, ["Excel"]),
         (b"PAR1 cut short", {}, ["damaged Parquet"]),
         (gzip.compress(CLEAN.encode())[:30], {}, ["cannot be read"]),

@@ -1,5 +1,6 @@
 """Columns of text to numbers, logicals, dates or text, with no guess that could be silently wrong."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from deviance.data.columns import as_number
 from deviance.runtime.errors import DevianceError, check_choice
 from deviance.runtime.threads import ordered_map
 
@@ -73,7 +75,10 @@ def typed_columns(table: pa.Table, types: Mapping[str, str], spelling: Spelling)
         column = found[at]
         if not isinstance(column, _Numeric):
             return column
-        return _numbers(column.cells, _decimal_mark(column, names[at], shown, spelling))
+        numbers = _numbers(column.cells, _decimal_mark(column, names[at], shown, spelling))
+        for mark in filter(math.isfinite, map(as_number, spelling.missing or ())):  # -99 also marks -99.0
+            numbers = pc.if_else(pc.equal(numbers.cast(pa.float64(), safe=False), mark), None, numbers)
+        return numbers
 
     return pa.table(list(ordered_map(finished, range(len(names)))), names)
 
@@ -138,10 +143,12 @@ def _decimal_mark(column: _Numeric, name: str, shown: set[str], spelling: Spelli
     if row < 0:
         return "."
     cell = column.cells[row].as_py()
-    if len(shown) == 1:
-        return next(iter(shown))
-    if not spelling.semicolons and not pc.any(pc.match_substring(column.cells, ",")).as_py():
+    # Without semicolons, cells such as 1,2 may be lists, which is too little to turn 1.234 into 1234.
+    only_points = not spelling.semicolons and not pc.any(pc.match_substring(column.cells, ",")).as_py()
+    if only_points and shown != {","}:
         return "."
+    if len(shown) == 1 and not only_points:
+        return next(iter(shown))
     raise DevianceError(
         f"In column {name}, {cell!r} in row {row + 1:,} could have decimals or a thousands separator. "
         'Pass decimal="," or decimal="." to say which mark is the decimal one.'

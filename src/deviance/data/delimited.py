@@ -2,7 +2,6 @@
 
 import csv
 import io
-import math
 import re
 import unicodedata
 from collections import Counter
@@ -14,14 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from deviance.data.cells import USUAL_GAPS, Spelling, is_number, typed_columns
+from deviance.data.cells import USUAL_GAPS, is_number
 from deviance.runtime.errors import DevianceError, counted, listing
 
 ROW_NAMES = ""  # the name of a first column that has none
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp949", "cp1252"]
 _HEAD_LINES = 60
 _SPACES = " "
-_TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|합 ?계|총 ?계|총합계?|계):?")
 
 
 def utf8(data: bytes, name: str, encoding: str | None) -> bytes:
@@ -70,12 +68,15 @@ def cells_of(
     if not isinstance(separator, str) or len(separator.encode()) != 1 or separator in '"\r\n':
         raise DevianceError(f"The separator must be one character, such as ';', not {separator!r}.")
     try:
-        names, skipped = _names_and_start(list(_rows(lines, separator)), name, columns, header)
+        bare_commas = separator == "," and not lines[-1].startswith('"')
+        names, skipped = _names_and_start(list(_rows(lines, separator)), name, columns, header, bare_commas)
         body = memoryview(data)[sum(len(line.encode()) for line in lines[:skipped]) :]
         parse = _split_slowly if separator == _SPACES else _split
         cells = parse(body, separator, len(names), name, skipped)
     except csv.Error as error:
         raise DevianceError(f"{name} cannot be split into cells ({error}). Look for an unclosed quote.") from None
+    if b'"' in data:
+        _check_quotes(cells, separator, name)
     return _tidied(cells, names, name), separator
 
 
@@ -92,6 +93,10 @@ def _separator(lines: list[str]) -> str:
     # Spaces between words must not compete with a mark that is on most of the lines.
     marks = [mark for mark in ",;\t|" if 2 * sum(mark in line for line in filled) > len(filled)]
     if len(marks) > 1:
+        # Commas are common within cells, and the other marks are not.
+        for mark in (mark for mark in marks if mark != ","):
+            if len({len(row.cells) for row in _rows(filled, mark)}) == 1:
+                return mark
         dialect = Detector().detect("\n".join(line[:2_000] for line in filled), delimiters=marks)
         return dialect.delimiter if dialect is not None and dialect.delimiter else marks[-1]
     counts = Counter(len(row.cells) for row in _rows(lines, _SPACES))
@@ -110,21 +115,22 @@ def _rows(lines: Sequence[str] | io.TextIOBase, separator: str) -> Iterator[_Row
 
 
 def _names_and_start(
-    rows: list[_Row], name: str, columns: Sequence[str] | None, header: bool | None
+    rows: list[_Row], name: str, columns: Sequence[str] | None, header: bool | None, bare_commas: bool
 ) -> tuple[list[str], int]:
     """The column names, and how many lines come before the data."""
     if not rows:
         raise DevianceError(f"{name} is empty.")
     widths = Counter(len(row.cells) for row in rows)
     width = max(widths, key=lambda each: (widths[each], each))
-    used = len({at for row in rows if len(row.cells) == width for at, cell in enumerate(row.cells) if cell})
+    filled = Counter(at for row in rows if len(row.cells) == width for at, cell in enumerate(row.cells) if cell)
+    usual = sum(3 * count > widths[width] for count in filled.values())  # without notes at the side
+    used = usual if usual > 1 else len(filled)
     # Titles and notes above the table fill few of its columns.
     top = next((at for at, row in enumerate(rows) if len(row.cells) >= width and _fills(row.cells, used)), 0)
     first, body = rows[top].cells, [row.cells for row in rows[top + 1 :] if len(row.cells) == width]
     above = rows[top - 1].cells if top else []
     if header is not False and len(above) == width - 1 and all(above) and top and _looks_like_data(first, body):
-        # One name short: either the rows end in a separator, or R wrote row names.
-        names = [*above, ""] if not any(cells[-1] for cells in [first, *body]) else [ROW_NAMES, *above]
+        names = _one_name_short(above, [first, *body], name, bare_commas)
         return _chosen(names, columns, name), rows[top - 1].end
     if header is None and columns is None and _looks_like_data(first, body):
         raise DevianceError(
@@ -138,6 +144,20 @@ def _names_and_start(
     while len(first) > width and not first[-1]:
         first = first[:-1]
     return _chosen(first, columns, name), rows[top].end
+
+
+def _one_name_short(names: list[str], rows: list[list[str]], name: str, bare_commas: bool) -> list[str]:
+    """Either the rows end in a separator, perhaps with a remark after it, or R wrote row names."""
+    remarks = sum(bool(cells[-1]) for cells in rows)
+    numbered = all(cells[0] == str(at + 1) for at, cells in enumerate(rows))
+    if not remarks or (2 * remarks < len(rows) and not numbered):
+        return [*names, ""]
+    if bare_commas and is_number(rows[0][0]):
+        raise DevianceError(
+            f"{name} has one more cell in each row than in its header. If numbers are written with commas, "
+            'pass separator=";" and decimal=; otherwise add the missing name to the header.'
+        )
+    return [ROW_NAMES, *names]
 
 
 def _fills(cells: list[str], used: int) -> bool:
@@ -206,6 +226,14 @@ def _split_slowly(body: memoryview, separator: str, width: int, name: str, skipp
     return [pa.chunked_array([[cells[at] for cells in rows]], pa.string()) for at in range(width)]
 
 
+def _check_quotes(cells: list[pa.ChunkedArray], separator: str, name: str) -> None:
+    """Two stray quotes, such as ditto marks, would swallow the rows between them as one cell."""
+    mark = re.escape(separator)
+    for column in (each for each in cells if pc.any(pc.match_substring(each, "\n")).as_py()):
+        if (row := pc.index(pc.match_substring_regex(column, f"(?s)^{mark}.*\n|\n.*{mark}$"), True).as_py()) >= 0:
+            raise DevianceError(f"{name} has a stray quote in row {row + 1:,} of the data, which swallows later rows.")
+
+
 def _tidied(cells: list[pa.ChunkedArray], names: list[str], name: str) -> pa.Table:
     columns: dict[str, pa.ChunkedArray] = {}
     for at, (title, column) in enumerate(zip(names, cells, strict=True)):
@@ -222,21 +250,3 @@ def _tidied(cells: list[pa.ChunkedArray], names: list[str], name: str) -> pa.Tab
         if not pc.any(empty).as_py():
             return table
     return table if empty is None else table.filter(pc.invert(empty))
-
-
-def without_total(table: pa.Table, name: str, spelling: Spelling) -> pa.Table:
-    """Without a last row that says it is a total and is one. As data it would distort every fit."""
-    if len(table) < 3:
-        return table
-    body, last = table[:-1], [column[-1].as_py() for column in table.columns]
-    words = [at for at, cell in enumerate(last) if cell and not is_number(cell)]
-    if len(words) != 1 or not _TOTAL.fullmatch(last[words[0]]) or pc.index(body[words[0]], last[words[0]]).as_py() >= 0:
-        return table
-    for column in typed_columns(table, {}, spelling).columns:
-        summable = (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)) and column[-1].is_valid
-        if summable and math.isclose(pc.sum(column[:-1], min_count=0).as_py(), column[-1].as_py(), rel_tol=1e-4):
-            return body
-    raise DevianceError(
-        f"The last row of {name} is marked {last[words[0]]!r}, but no column adds up to it. "
-        "Delete the row if it is a summary, or rename it if it is data."
-    )

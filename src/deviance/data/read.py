@@ -13,7 +13,8 @@ import pyarrow as pa
 from deviance.data.arrow import with_plain_factors
 from deviance.data.cells import Spelling, typed_columns
 from deviance.data.columns import label, sorted_levels
-from deviance.data.delimited import ROW_NAMES, cells_of, utf8, without_total
+from deviance.data.delimited import ROW_NAMES, cells_of, utf8
+from deviance.data.totals import check_no_bare_total, without_labelled_total
 from deviance.runtime.errors import DevianceError, check_choice, listing, suggestion
 
 _OTHER_FORMATS = {
@@ -65,8 +66,10 @@ def read(
         table, separator = cells_of(utf8(data, name, encoding), name, separator, columns, header)
         _check_named([*types, *levels], table.column_names)
         spelling = Spelling(marks, decimal, separator == ";")
-        table = without_total(table, name, spelling)
-        frame = _frame(typed_columns(table, dict.fromkeys(levels, "text") | types, spelling))
+        table = without_labelled_total(table, name, spelling)
+        table = typed_columns(table, dict.fromkeys(levels, "text") | types, spelling)
+        check_no_bare_total(table, name)
+        frame = _frame(table)
     _check_named(list(levels), list(frame.columns))
     for column in dict.fromkeys([*levels, *(column for column, kind in types.items() if kind == "factor")]):
         frame[column] = _declared(frame[column], levels.get(column))

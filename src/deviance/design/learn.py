@@ -70,7 +70,9 @@ def learn(
     for node, coding in zip(terms.variables, codings, strict=True):
         if isinstance(coding, Levels) and "" in coding.values:
             notes.append(f"Empty text in {node.text} is a level, as in R. If it stands for a gap, make it None.")
-    codings = _with_choices(codings, terms, baseline or {}, contrasts, notes)
+    # A baseline for a column that this formula lacks waits for `update` or `step` to bring it in.
+    baseline = {name: level for name, level in (baseline or {}).items() if name in used or name not in table.names}
+    codings = _with_choices(codings, terms, baseline, contrasts, notes)
     kinds = {name: _kind(column, name in in_calls) for name, column in columns.items()}
     coarse = (name for name, c in columns.items() if isinstance(c, Numbers) and c.values.dtype.char in "ef")
     blueprint = Blueprint(terms, kinds, states, tuple(codings), tuple(coarse))

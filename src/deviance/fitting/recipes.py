@@ -85,6 +85,8 @@ def refit(fit: Fit, data: Any, weights: Any) -> Fit:
     elif fit.response.kind == "classes":
         recipe = replace(recipe, positive=label(fit.response.modelled[0]))
     recipe, table = with_rows(recipe, data, weights)
+    texts = {node.text for node in fit.blueprint.terms.variables}
+    recipe = replace(recipe, baseline={k: v for k, v in recipe.baseline.items() if k in table.names or k in texts})
     if recipe.penalty is not None and recipe.penalty.folds == GIVEN_FOLDS and GIVEN_FOLDS not in table.names:
         assert fit.net is not None  # labels belong to the old rows, so draw as many folds afresh
         recipe = replace(recipe, penalty=replace(recipe.penalty, folds=fit.net.folds or 10))
@@ -93,15 +95,20 @@ def refit(fit: Fit, data: Any, weights: Any) -> Fit:
     )
 
 
-def with_terms(recipe: Recipe, terms: Terms) -> Recipe:
-    """The recipe for these terms, less any baseline of a factor that has gone."""
-    used = {text for node in terms.variables for text in (node.text, *nodes.names_in(node))}
-    return replace(recipe, formula=terms.text, baseline={k: level for k, level in recipe.baseline.items() if k in used})
+def with_terms(recipe: Recipe, terms: Terms, table: Table) -> Recipe:
+    """The recipe for these terms, less the options that would name what is no longer there."""
+    texts = {node.text for node in terms.variables}
+    baseline = {name: level for name, level in recipe.baseline.items() if name in texts or name in table.names}
+    penalty = recipe.penalty
+    if penalty is not None and isinstance(penalty.factors, dict):
+        kept = (name for name in penalty.factors if name.startswith(terms.labels) or nodes.quoted(name) in terms.labels)
+        penalty = replace(penalty, factors={name: penalty.factors[name] for name in kept})
+    return replace(recipe, formula=terms.text, baseline=baseline, penalty=penalty)
 
 
 def update(fit: Fit, change: str) -> Fit:
     terms = updated(fit.blueprint.terms, change)
-    recipe = with_terms(fit.recipe, terms)
+    recipe = with_terms(fit.recipe, terms, fit.training_table)
     if terms.response == fit.blueprint.terms.response:
         return replace(recipe.fit(fit.training_table), threshold=fit.threshold)
     return replace(recipe, positive=None, reference=None).fit(fit.training_table)

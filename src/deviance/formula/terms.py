@@ -1,7 +1,7 @@
 """R's term algebra: from a parsed formula to an ordered list of terms."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from deviance.formula import nodes
@@ -84,8 +84,13 @@ def updated(old: Terms, change: str) -> Terms:
     response = old.response
     if new.response is not None:
         response = new.response if old.response is None else _replace_dot(new.response, old.response)
-    before = nodes.operation("(", parse(old.text).predictors)
-    return expand(Formula(response, _replace_dot(new.predictors, before)))
+    # Offsets stay out of the dot, so that `.^2` does not cross them.
+    before = nodes.operation("(", parse(replace(old, offsets=()).text).predictors)
+    right = _replace_dot(new.predictors, before)
+    if old.offsets and has_dot(new):
+        parts, signs = (right.arguments, right.signs) if isinstance(right, Sum) else ((right,), ("+",))
+        right = nodes.total((*old.offsets, *parts), ("+",) * len(old.offsets) + signs)
+    return expand(Formula(response, right))
 
 
 def _replace_dot(node: Node, replacement: Node) -> Node:

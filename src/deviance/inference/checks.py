@@ -6,7 +6,7 @@ do not turn every trifle into an alarm.
 
 import math
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -89,7 +89,16 @@ def check(fit: Fit) -> Checks:
         with Computing():
             verdicts += _of_residuals(fit, Residuals(fit))
         verdicts += _influential_rows(fit)
+    if fit.recipe.weights is not None:
+        verdicts = list(map(_with_weights_in_mind, verdicts))
     return Checks((*verdicts, *_collinearity(fit), *_events(fit)))
+
+
+def _with_weights_in_mind(verdict: Verdict) -> Verdict:
+    if not verdict.advice or verdict.check not in ("overdispersion", "influential rows", "goodness of fit"):
+        return verdict
+    doubt = "This takes each row as one case. If the weights count identical rows, it does not apply. Otherwise: "
+    return replace(verdict, advice=doubt + verdict.advice)
 
 
 def _of_the_fit(fit: Fit) -> Iterator[Verdict]:

@@ -21,6 +21,8 @@ _MAX_CELLS = 500_000_000
 
 def influence(fit: Fit, dfbetas: bool = True) -> pd.DataFrame:
     """R's measures, a row for each row that counts. Each block writes straight into the result."""
+    if not fit.rank:
+        raise DevianceError("The model has no coefficients for a row to influence.")
     measures = _CLASS_MEASURES if fit.family.leading else _MEASURES
     names = [*measures, *(f"dfbetas:{name}" for name in fit.names if dfbetas)]
     if len(names) * fit.estimates.n > _MAX_CELLS:

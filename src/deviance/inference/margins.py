@@ -16,6 +16,7 @@ from deviance.design.blueprint import conformed
 from deviance.design.builder import builder_for
 from deviance.design.expressions import Scope
 from deviance.design.factors import recoded
+from deviance.design.operators import COMPARISONS
 from deviance.design.rows import Rows
 from deviance.fitting.fit import Fit
 from deviance.fitting.predict import Scored
@@ -29,6 +30,7 @@ from deviance.solve.multinomial import Multinomial, with_reference
 
 # Sums over rows, by class: the effect, and its gradient through the fit's basis and through the user's columns.
 Sums = tuple[Array, Array, Array]
+_JUMPING = {*COMPARISONS, "!", "&", "&&", "|", "||", "%%", "%/%", "%in%", "round", "cut", "ifelse", "factor", "ordered"}
 
 
 class _Mean:
@@ -56,6 +58,13 @@ def _gradient(block: Block, by_row: Array) -> Array:
     return block.transposed_times(by_row.reshape(-1, len(block))).reshape(*by_row.shape[:2], -1)
 
 
+def _jumps(variable: nodes.Node, name: str) -> bool:
+    """Whether the variable can jump as the column changes, so that a slope would miss the effect."""
+    calls = (node for node in nodes.walk(variable) if isinstance(node, nodes.Call))
+    tests = (call.arguments[0] if call.function == "ifelse" else call for call in calls if call.function in _JUMPING)
+    return any(name in nodes.names_in(test) for test in tests)
+
+
 class _Predictor:
     """One column of the table, and the part of the design that depends on it."""
 
@@ -75,7 +84,9 @@ class _Predictor:
         self.is_plain = (
             not self.levels and not self.offsets and [blueprint.terms.terms[t] for t in terms] == [(nodes.name(name),)]
         )
-        self.has_steps = not self.levels and any(isinstance(blueprint.codings[at], Levels) for at in self.variables)
+        changed = [*(blueprint.terms.variables[at] for at in self.variables), *self.offsets]
+        factors = any(isinstance(blueprint.codings[at], Levels) for at in self.variables)
+        self.has_steps = not self.levels and (factors or any(_jumps(node, name) for node in changed))
         if not (self.levels or self.is_plain):
             values = taken(fit.training_table.column(name), rows).floats()  # type: ignore[union-attr]
             self.spread, self.positive = float(np.nanstd(values)) or 1.0, bool(np.nanmin(values) > 0)

@@ -24,8 +24,8 @@ def robust(fit: Fit, kind: str | None, cluster: Any) -> Fit:
     check_choice("kind", kind := str(kind).upper(), _POWERS)
     if fit.family.leading and _POWERS[kind]:
         raise DevianceError(f"{kind} needs one leverage for each row, which a multinomial model lacks. Use HC0 or HC1.")
-    if fit.estimates.n <= fit.rank:
-        raise DevianceError("Robust standard errors need more rows than coefficients.")
+    if not 0 < fit.rank < fit.estimates.n:
+        raise DevianceError("Robust standard errors need some coefficients, and more rows than those.")
     n, bread = fit.estimates.n, fit.estimates.covariance
     with Computing():
         if cluster is None:

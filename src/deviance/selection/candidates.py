@@ -89,7 +89,7 @@ class Candidates:
         if estimates.n < setup.table.size:
             usable = np.zeros(setup.table.size, bool)
             usable[setup.positions] = True
-        recipe, notes = with_terms(setup.recipe, setup.blueprint.terms), [*notes, *setup.notes]
+        recipe, notes = with_terms(setup.recipe, setup.blueprint.terms, setup.table), [*notes, *setup.notes]
         return with_doubts(replace(setup.fit(estimates), recipe=recipe, notes=tuple(notes), usable=usable))
 
 
