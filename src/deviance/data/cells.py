@@ -60,6 +60,7 @@ class _Numeric:
 
     cells: Cells
     marks: frozenset[str]
+    parsed: bool = False  # whether the cells are numbers already
 
 
 def typed_columns(table: pa.Table, types: Mapping[str, str], spelling: Spelling) -> pa.Table:
@@ -75,7 +76,9 @@ def typed_columns(table: pa.Table, types: Mapping[str, str], spelling: Spelling)
         column = found[at]
         if not isinstance(column, _Numeric):
             return column
-        numbers = _numbers(column.cells, _decimal_mark(column, names[at], shown, spelling))
+        numbers = column.cells
+        if not column.parsed:
+            numbers = _numbers(numbers, _decimal_mark(column, names[at], shown, spelling))
         for mark in filter(math.isfinite, map(as_number, spelling.missing or ())):  # -99 also marks -99.0
             numbers = pc.if_else(pc.equal(numbers.cast(pa.float64(), safe=False), mark), None, numbers)
         return numbers
@@ -89,6 +92,8 @@ def _without(cells: Cells, marks: Sequence[str]) -> Cells:
 
 
 def _typed(cells: Cells, name: str, kind: str | None, spelling: Spelling) -> Cells | _Numeric:
+    if kind is None and (plain := _plain_numbers(cells, spelling)) is not None:
+        return plain
     text = _without(cells, ("NA",) if spelling.missing is None else spelling.missing)
     if kind in ("text", "factor"):
         return text
@@ -108,6 +113,25 @@ def _typed(cells: Cells, name: str, kind: str | None, spelling: Spelling) -> Cel
         advice = 'Give a format such as "%d/%m/%Y"' if kind == "date" else "Correct its cells or list them in missing="
         raise DevianceError(f"Column {name} cannot be read as {kind!r}. {advice}.")
     return text if result is None else result
+
+
+def _plain_numbers(cells: Cells, spelling: Spelling) -> _Numeric | None:
+    """The usual column, which Arrow can parse at once: its first cells settle the decimal mark, or it has none."""
+    marks = USUAL_GAPS if spelling.missing is None else spelling.missing
+    head = _without(cells[:200], marks).drop_null()
+    if not len(head) or not _all_match(head, r"^-?[\d.]+([eE][-+]?\d+)?$"):
+        return None
+    values = _without(cells, marks)
+    try:
+        if spelling.decimal != "," and _fitting_marks(head, None) == {"."}:
+            return _Numeric(values.cast(pa.float64()), frozenset("."), parsed=True)
+        whole = values.cast(pa.int64())
+    except pa.ArrowInvalid:
+        return None
+    padded = pc.and_(pc.starts_with(values, "0"), pc.greater(pc.binary_length(values), 1))
+    if pc.any(padded).as_py() or values.null_count or pc.max(pc.binary_length(values)).as_py() > 18:
+        return None
+    return _Numeric(whole, frozenset(_PATTERNS), parsed=True)
 
 
 def _all_match(values: Cells, pattern: str) -> bool:

@@ -7,7 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import chain, compress, islice, pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,6 +15,7 @@ import pyarrow.csv
 
 from deviance.data.cells import USUAL_GAPS, is_number
 from deviance.runtime.errors import DevianceError, counted, listing
+from deviance.runtime.threads import ordered_map
 
 ROW_NAMES = ""  # the name of a first column that has none
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp949", "cp1252"]
@@ -99,9 +100,12 @@ def _separator(lines: list[str]) -> str:
                 return mark
         dialect = Detector().detect("\n".join(line[:2_000] for line in filled), delimiters=marks)
         return dialect.delimiter if dialect is not None and dialect.delimiter else marks[-1]
-    counts = Counter(len(row.cells) for row in _rows(lines, _SPACES))
+    words = [row.cells for row in _rows(lines, _SPACES)]
+    counts = Counter(map(len, words))
     width, rows = counts.most_common(1)[0]
     spaced = width > 1 and rows >= counts.total() - 3 and not any(mark in filled[0] for mark in marks)
+    # One column of phrases is not a table of words.
+    spaced = spaced and (filled[-1].startswith('"') or any(map(is_number, chain(*words))))
     return _SPACES if spaced else marks[0] if marks else next((m for m in ",;\t|" if m in filled[0]), ",")
 
 
@@ -210,7 +214,7 @@ def _split(body: memoryview, separator: str, width: int, name: str, skipped: int
         raise DevianceError(f"{name} has a quote that is never closed, in row {len(table):,} of the data.")
     if any(pc.any(pc.starts_with(column[:1_000], ' "')).as_py() for column in table.columns):
         return _split_slowly(body, separator, width, name, skipped)  # Arrow misses a quote that follows a space
-    return [pc.utf8_trim_whitespace(column) for column in table.columns]
+    return list(ordered_map(pc.utf8_trim_whitespace, table.columns))
 
 
 def _split_slowly(body: memoryview, separator: str, width: int, name: str, skipped: int) -> list[pa.ChunkedArray]:
@@ -229,7 +233,8 @@ def _split_slowly(body: memoryview, separator: str, width: int, name: str, skipp
 def _check_quotes(cells: list[pa.ChunkedArray], separator: str, name: str) -> None:
     """Two stray quotes, such as ditto marks, would swallow the rows between them as one cell."""
     mark = re.escape(separator)
-    for column in (each for each in cells if pc.any(pc.match_substring(each, "\n")).as_py()):
+    broken = ordered_map(lambda column: any(b"\n" in bytes(part.buffers()[2] or b"") for part in column.chunks), cells)
+    for column in compress(cells, broken):
         if (row := pc.index(pc.match_substring_regex(column, f"(?s)^{mark}.*\n|\n.*{mark}$"), True).as_py()) >= 0:
             raise DevianceError(f"{name} has a stray quote in row {row + 1:,} of the data, which swallows later rows.")
 
