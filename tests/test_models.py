@@ -229,6 +229,7 @@ def changed(**columns):
         ),
         (lambda: dv.lm("size ~ .", changed(x=(6, "lost"))[["size", "x"]]), ["mostly numbers"]),
         (lambda: dv.glm("size ~ x", changed(size=(6, "lost"))), ["mostly numbers"]),
+        (lambda: dv.lm("size ~ g", changed(g=(6, "b."))), ["full stop", "'b.' in row 7"]),
         (lambda: dv.lm("size ~ g", changed(g=(6, "B"))), ["letter case", "'B' in row 7"]),
         (lambda: dv.lm("size ~ g", table(), baseline={"g": "d"}), ["no level 'd'"]),
         (lambda: dv.lm("size ~ g", table(), baseline={"gg": 1}), ["not a factor"]),

@@ -46,12 +46,14 @@ def check_meant_as_factor(name: str, counts: Mapping[str, int], row_of: Callable
         raise DevianceError(f"Column {name} {problem}. {repair}, or write factor({name}) if they are labels.")
     spellings = defaultdict(list)
     for text in counts:
-        spellings[" ".join(unicodedata.normalize("NFKC", text).split()).casefold()].append(text)
+        spellings[" ".join(unicodedata.normalize("NFKC", text).split()).casefold().removesuffix(".") or text].append(
+            text
+        )
     if len(spellings) < len(counts):
         clashes = [texts for texts in spellings.values() if len(texts) > 1]
         cells = "; ".join(" and ".join(f"{t!r} in {row_of(t)}" for t in texts[:3]) for texts in clashes[:3])
         raise DevianceError(
-            f"Column {name} has levels that differ only in letter case or spaces: {cells}. "
+            f"Column {name} has levels that differ only in letter case, spaces or a full stop: {cells}. "
             f"Spell them alike, or write factor({name}) if they really differ."
         )
 
