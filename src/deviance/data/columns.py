@@ -48,10 +48,9 @@ class Factor:
         position = {text: index for index, text in enumerate(labels)}
         return [position.get(text, -1) for text in self.labels]
 
-    def counts(self, rows: Array | None = None) -> Array:
+    def counts(self) -> Array:
         """How often each level occurs."""
-        codes = self.codes if rows is None else self.codes[rows]
-        return np.bincount(np.add(codes, 1, dtype=np.intp), minlength=len(self.levels) + 1)[1:]
+        return np.bincount(np.add(self.codes, 1, dtype=np.intp), minlength=len(self.levels) + 1)[1:]
 
 
 Column = Numbers | Factor

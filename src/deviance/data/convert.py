@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import numbers
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ def to_column(values: Any, name: str) -> Column:
     if isinstance(values, np.ndarray):
         return _from_numpy(values, name)
     if isinstance(values, pd.Categorical):
-        return Factor(values.codes, _declared_levels(values.categories), True, bool(values.ordered))
+        return Factor(values.codes, _plain_levels(labels_of(values.categories)), True, bool(values.ordered))
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return _from_arrow(values, name)
     if isinstance(values, pd.arrays.DatetimeArray):
@@ -41,8 +42,7 @@ def labels_of(index: pd.Index) -> list[Any]:
     return values.__arrow_array__().to_pylist() if isinstance(values, pd.arrays.ArrowStringArray) else index.tolist()
 
 
-def _declared_levels(categories: pd.Index) -> tuple[Any, ...]:
-    levels = labels_of(categories)
+def _plain_levels(levels: Iterable[Any]) -> tuple[Any, ...]:
     return tuple(level if isinstance(level, str | int | float) else str(level) for level in levels)
 
 
@@ -75,8 +75,7 @@ def _from_objects(values: Array, name: str) -> Column:
     if all(issubclass(kind, datetime.date) for kind in kinds):
         days = (pd.to_datetime(distinct, utc=True) - pd.Timestamp(0, tz="UTC")) / _DAY
         return Numbers(factor.looked_up(days, np.nan), "date")
-    plain = (level if isinstance(level, str | int | float) else str(level) for level in factor.levels)
-    return Factor(codes, tuple(plain))
+    return Factor(codes, _plain_levels(factor.levels))
 
 
 def _from_arrow(values: Any, name: str) -> Column:
@@ -102,7 +101,7 @@ def _from_dictionary(values: Any, declared: bool) -> Factor:
     levels = values.dictionary.to_pylist()
     if not declared:
         return Factor(indices.to_numpy(), tuple(levels))
-    factor = Factor(indices.to_numpy(), _declared_levels(pd.Index(levels, object)), True, values.type.ordered)
+    factor = Factor(indices.to_numpy(), _plain_levels(levels), True, values.type.ordered)
     if values.dictionary.null_count:
         factor.codes = factor.looked_up([-1 if v is None else i for i, v in enumerate(levels)], -1, np.int32)
     return factor

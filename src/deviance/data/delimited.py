@@ -88,8 +88,6 @@ def _head(data: bytes) -> list[str]:
 
 
 def _separator(lines: list[str]) -> str:
-    from clevercsv import Detector
-
     filled = [line.strip(" \r\n") for line in lines if line.strip()]
     # Spaces between words must not compete with a mark that is on most of the lines.
     marks = [mark for mark in ",;\t|" if 2 * sum(mark in line for line in filled) > len(filled)]
@@ -98,6 +96,8 @@ def _separator(lines: list[str]) -> str:
         for mark in (mark for mark in marks if mark != ","):
             if len({len(row.cells) for row in _rows(filled, mark)}) == 1:
                 return mark
+        from clevercsv import Detector
+
         dialect = Detector().detect("\n".join(line[:2_000] for line in filled), delimiters=marks)
         return dialect.delimiter if dialect is not None and dialect.delimiter else marks[-1]
     words = [row.cells for row in _rows(lines, _SPACES)]

@@ -54,6 +54,10 @@ class Table:
     def index(self) -> pd.Index:
         return pd.RangeIndex(self.size) if self.row_labels is None else self.row_labels
 
+    def index_at(self, positions: Array) -> pd.Index:
+        """The labels of these rows, which are distinct and in order."""
+        return self.index if len(positions) == self.size else self.index[positions]
+
     def require(self, name: str) -> None:
         if name not in self.names:
             raise DevianceError(f"The table has no column {name!r}. {suggestion(name, self.names)}")
@@ -136,10 +140,6 @@ def as_table(data: Any) -> Table:
         f"The data cannot be a {type(data).__name__}. "
         "Pass a pandas, polars or pyarrow table, a dict of columns, or a file path."
     )
-
-
-def table_of(columns: Mapping[str, Column], size: int) -> Table:
-    return Table(_positions(tuple(columns)), Source([Chunk(size, 0, columns.__getitem__)]), size)
 
 
 def _table(keys: Sequence[Any], column_at: Callable[[int], Any], size: int, index: Any = None) -> Table:

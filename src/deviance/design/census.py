@@ -31,7 +31,7 @@ class Census:
         notes = [f"{counted(total - self.used, 'row')} of {total:,} dropped for gaps in {self.causes}."]
         for name, count in self.undefined.items():
             notes.append(f"{name} is undefined in {counted(count, 'row')} with no gap in the data; dropped too.")
-        return notes if self.used < total else []
+        return notes
 
 
 def complete_rows(rows: Rows, sources: list[Node], chunk: Chunk, table: Table) -> tuple[Rows, Census]:

@@ -34,7 +34,6 @@ class Frame:
     blueprint: Blueprint
     rows: Source[Rows]
     size: int
-    table: Table
     notes: list[str]
 
 
@@ -77,7 +76,7 @@ def learn(
     coarse = (name for name, c in columns.items() if isinstance(c, Numbers) and c.values.dtype.char in "ef")
     blueprint = Blueprint(terms, kinds, states, tuple(codings), tuple(coarse))
     notes += census.notes(table.size) if census.gaps else []
-    return Frame(blueprint, rows.map(blueprint.coded), census.used, table, notes)
+    return Frame(blueprint, rows.map(blueprint.coded), census.used, notes)
 
 
 def expanded(formula: Formula, table: Table, weights: str | None, aside: str | None = None) -> tuple[Terms, list[str]]:

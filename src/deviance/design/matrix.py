@@ -21,5 +21,5 @@ def spelled_out(frame: Frame, table: Table) -> pd.DataFrame:
     builder = Builder(layout, all_dense=True)
     parts = frame.rows.reduce(lambda rows: [(rows.numbers, builder.build(rows).dense)])
     values = parts[0][1] if len(parts) == 1 else np.concatenate([dense for _, dense in parts], axis=1)
-    index = table.index if frame.size == table.size else table.index[np.concatenate([rows for rows, _ in parts])]
+    index = table.index_at(np.concatenate([rows for rows, _ in parts]))
     return pd.DataFrame(values.T, index, list(layout.names), copy=False)

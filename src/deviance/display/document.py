@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
 
-from deviance.display.text import padded, printable, width, wrapped
+from deviance.display.text import LINE_WIDTH, padded, printable, width, wrapped
 
 
 @dataclass(frozen=True)
@@ -12,7 +12,9 @@ class Lines:
     lines: Sequence[str]
 
     def text(self) -> str:
-        return "\n".join(wrapped(line, "", "    ") if width(line) > 100 else printable(line) for line in self.lines)
+        return "\n".join(
+            wrapped(line, "", "    ") if width(line) > LINE_WIDTH else printable(line) for line in self.lines
+        )
 
     def html(self) -> str:
         return f"<p>{'<br>'.join(escape(line.strip()) for line in self.lines)}</p>"

@@ -7,7 +7,7 @@ import numpy as np
 
 from deviance.data.columns import Array
 from deviance.data.table import Table
-from deviance.design.layout import INTERCEPT
+from deviance.design.layout import INTERCEPT, MAX_COEFFICIENTS
 from deviance.fitting.fit import Fit, Net, Penalty, Recipe
 from deviance.fitting.folds import fold_codes
 from deviance.fitting.likelihood import Setup, precision_of, set_up
@@ -195,7 +195,7 @@ def _check_finite_estimates(setup: Setup, factors: Array) -> None:
     if spared and setup.family.can_separate:
         layout = layout.only(spared, layout.intercept)
         if (
-            layout.width > 5_000
+            layout.width > MAX_COEFFICIENTS
             or estimate(setup.parts, layout, setup.family, precision_of(setup.blueprint, layout)).divergence
         ):
             raise DevianceError(

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from itertools import compress
 from typing import Any, Protocol
 
 import numpy as np
@@ -189,6 +190,11 @@ class Fit:
         mask = np.ones((*self.family.leading, self.blueprint.layout.width), bool)
         mask[..., self.estimates.basis.kept] = False
         return mask.ravel()
+
+    @property
+    def aliased_columns(self) -> list[str]:
+        """The design's own names, without a class."""
+        return list(compress(self.blueprint.layout.names, self.aliased))
 
     @cached_property
     def separated(self) -> Array:

@@ -4,14 +4,14 @@ import numpy as np
 
 from deviance.data.columns import Array, as_factor, label
 from deviance.fitting.fit import Penalty
-from deviance.fitting.likelihood import Setup
+from deviance.fitting.likelihood import Setup, positions_of
 from deviance.runtime.errors import DevianceError, counted
 
 
 def fold_codes(setup: Setup, options: Penalty) -> Array:
     """A code for each row of the table: from the given labels, or at random within classes."""
     family = setup.family
-    positions = setup.positions
+    positions = positions_of(setup.parts)
     strata = np.zeros(len(positions), np.intp)
     if family.can_separate:
         strata = np.concatenate(setup.parts.reduce(lambda part: [np.asarray(family.strata(part[1])[0], np.intp)]))

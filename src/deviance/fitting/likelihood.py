@@ -45,11 +45,6 @@ class Setup:
     def rows(self) -> int:
         return self.parts.reduce(lambda part: len(part[0]))
 
-    @property
-    def positions(self) -> Array:
-        """Where the rows stand in the table."""
-        return np.concatenate(self.parts.reduce(lambda part: [part[0].numbers]))
-
     def only(self, terms: Terms) -> "Setup":
         """Other terms in some of these variables, on the same rows and with all that was learned."""
         old = self.blueprint
@@ -150,13 +145,18 @@ def parts_of(rows: Source[Rows], response: Response, family: Family) -> Source[P
     """Rows with their outcomes, less those that have no trials."""
 
     def paired(part: Rows) -> list[Part]:
-        outcome = response.outcome(part, bool(family.leading), "The response")
+        outcome = response.outcome(part, bool(family.leading))
         if outcome.weights is None or outcome.weights.all():
             return [(part, outcome)] if len(part) else []
         kept = np.flatnonzero(outcome.weights)
         return [(part.taken(kept), outcome.taken(kept))] if len(kept) else []
 
     return rows.split(paired)
+
+
+def positions_of(parts: Source[Part]) -> Array:
+    """Where the rows stand in their table."""
+    return np.concatenate(parts.reduce(lambda part: [part[0].numbers]))
 
 
 def precision_of(blueprint: Blueprint, layout: Layout) -> Array | float:

@@ -40,7 +40,7 @@ def invalidating(fit: Fit) -> list[str]:
 def on_design(fit: Fit) -> list[str]:
     basis, names, notes = fit.estimates.basis, fit.blueprint.layout.names, []
     if len(basis.aliases):
-        aliased = compress(names, fit.aliased)
+        aliased = fit.aliased_columns
         notes.append(
             f"Aliased, being constant or a combination of earlier columns, and so not estimated: {listing(aliased, 8)}."
         )

@@ -113,7 +113,7 @@ def _doubts(part: Scored) -> tuple[int, int]:
 
 def _warn_of(fit: Fit, undetermined: int, invalid: int) -> None:
     if undetermined:
-        aliased = listing(name for name, flag in zip(fit.blueprint.layout.names, fit.aliased, strict=False) if flag)
+        aliased = listing(fit.aliased_columns)
         warn(
             f"{counted(undetermined, 'row')} left missing: the prediction would depend on an aliased coefficient "
             f"({aliased}), which the training rows could not estimate. Drop that term to score them."

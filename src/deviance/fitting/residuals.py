@@ -18,8 +18,7 @@ from deviance.solve.multinomial import Multinomial
 def by_training_row(fit: Fit, value: Callable[[Scored], Array]) -> tuple[Array, pd.Index]:
     with Computing():
         positions, values = gathered(scored_training(fit, weightless=True), value)
-    index = fit.training_table.index
-    return values, index if len(positions) == len(index) else index[positions]
+    return values, fit.training_table.index_at(positions)
 
 
 def fitted(fit: Fit) -> pd.Series | pd.DataFrame:

@@ -38,7 +38,12 @@ class Response:
         """The classes that have coefficients. Of two, that is the event."""
         return [self.classes[k] for k in self.order[1:]]
 
-    def outcome(self, rows: Rows, multinomial: bool, name: str) -> Outcome:
+    @property
+    def event(self) -> Any:
+        """None unless there are two classes."""
+        return self.modelled[0] if len(self.classes) == 2 else None
+
+    def outcome(self, rows: Rows, multinomial: bool) -> Outcome:
         column: Any = rows.response
         if self.kind == "counts":
             trials = column.values.sum(axis=0)
@@ -50,7 +55,7 @@ class Response:
         if isinstance(column, Numbers) and not multinomial:
             return Outcome(column.values.reshape(-1) == self.modelled[0], rows.weights, rows.offset)
         levels = Levels(tuple(self.classes[k] for k in self.order))
-        codes = recoded(column, levels, name, "missing").codes
+        codes = recoded(column, levels, "The response", "missing").codes
         return Outcome(codes if multinomial else codes == 1, rows.weights, rows.offset)
 
 

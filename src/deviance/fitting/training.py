@@ -38,7 +38,7 @@ def scored_training(
 
 
 def outcome_of(part: Scored) -> Outcome:
-    return part.fit.response.outcome(part.rows, bool(part.fit.family.leading), part.fit.response_name)
+    return part.fit.response.outcome(part.rows, bool(part.fit.family.leading))
 
 
 def scores_and_weights(part: Scored) -> tuple[Array, Array]:

@@ -77,12 +77,12 @@ def drop1(fit: Fit, test: str | None) -> pd.DataFrame:
     statistic, p = tested_rise(fit, rises, df, use_f, scale)
     columns = {"df": np.append(np.nan, df[1:]), "deviance": deviance + rises}
     if not fit.family.is_quasi and not fit.is_penalised:
-        columns["aic"] = _aicwithout(fit, rises, df)
+        columns["aic"] = _aic_without(fit, rises, df)
     index = ["<none>", *(fit.blueprint.terms.labels[term] for term in terms)]
     return _labelled(columns | {"statistic": statistic, "p": p}, index, use_f)
 
 
-def _aicwithout(fit: Fit, rises: Any, df: Any) -> Any:
+def _aic_without(fit: Fit, rises: Any, df: Any) -> Any:
     """As R's drop1 has it, which for `lm` is on the scale of extractAIC."""
     n, deviance = fit.estimates.n, np.float64(fit.estimates.deviance)
     with np.errstate(all="ignore"):

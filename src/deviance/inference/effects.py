@@ -11,6 +11,7 @@ from deviance.data.columns import Array, Column, Factor, Levels, as_factor, take
 from deviance.data.table import as_table
 from deviance.design.factors import Tally
 from deviance.fitting.fit import Fit
+from deviance.fitting.likelihood import positions_of
 from deviance.fitting.predict import predict
 from deviance.fitting.training import training_parts
 from deviance.formula import nodes
@@ -26,7 +27,7 @@ def training_positions(fit: Fit) -> Array | slice:
     if fit.estimates.n == fit.training_table.size:
         return slice(None)
     with Computing():
-        return np.concatenate(training_parts(fit).reduce(lambda part: [part[0].numbers]))
+        return positions_of(training_parts(fit))
 
 
 def is_discrete(fit: Fit, name: str) -> bool:

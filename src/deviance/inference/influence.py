@@ -6,6 +6,7 @@ import pandas as pd
 from deviance.data.columns import Array
 from deviance.design.builder import builder_for
 from deviance.fitting.fit import Fit
+from deviance.fitting.likelihood import positions_of
 from deviance.fitting.predict import Scored
 from deviance.fitting.residuals import residuals_of
 from deviance.fitting.training import outcome_of, problem_of, scored_training, scores_and_weights, training_parts
@@ -30,7 +31,7 @@ def influence(fit: Fit, dfbetas: bool = True) -> pd.DataFrame:
     values = np.empty((len(names), fit.estimates.n))
     with Computing():
         parts = training_parts(fit)
-        positions = np.concatenate(parts.reduce(lambda part: [part[0].numbers]))
+        positions = positions_of(parts)
         to_user = fit.functions @ fit.estimates.covariance
         to_user /= np.sqrt(np.einsum("jk,jk->j", to_user, fit.functions))[:, None]
         to_user[fit.aliased | fit.separated] = np.nan
@@ -47,8 +48,7 @@ def influence(fit: Fit, dfbetas: bool = True) -> pd.DataFrame:
                     out[len(measures) :] += moved * pull
 
         scored_training(fit, fit.rank * len(fit.response.classes or "1"), parts=parts).reduce(write)
-    index = fit.training_table.index
-    return pd.DataFrame(values.T, index if len(positions) == len(index) else index[positions], names, copy=False)
+    return pd.DataFrame(values.T, fit.training_table.index_at(positions), names, copy=False)
 
 
 def _of_rows(part: Scored) -> tuple[list[Array], Array]:
@@ -88,7 +88,7 @@ def vif(fit: Fit) -> pd.Series:
     """Fox and Monette's generalised variance inflation, from the correlations of the estimates."""
     layout, basis = fit.blueprint.layout, fit.estimates.basis
     if len(basis.aliases):
-        aliased = listing(name for name, flag in zip(layout.names, fit.aliased, strict=False) if flag)
+        aliased = listing(fit.aliased_columns)
         raise DevianceError(f"The variance inflation is infinite, because {aliased} is aliased. Drop it first.")
     with Computing():
         covariance = fit.estimates.covariance

@@ -87,6 +87,7 @@ class _Predictor:
         changed = [*(blueprint.terms.variables[at] for at in self.variables), *self.offsets]
         factors = any(isinstance(blueprint.codings[at], Levels) for at in self.variables)
         self.has_steps = not self.levels and (factors or any(_jumps(node, name) for node in changed))
+        self.spread, self.positive = 1.0, False
         if not (self.levels or self.is_plain):
             values = taken(fit.training_table.column(name), rows).floats()  # type: ignore[union-attr]
             self.spread, self.positive = float(np.nanstd(values)) or 1.0, bool(np.nanmin(values) > 0)
@@ -195,11 +196,11 @@ def _averages(predictor: _Predictor, sums: Sums, weight: float) -> list[tuple[An
     """For each class: the effect and its standard error. NaN if it depends on an aliased coefficient."""
     fit, (values, through_basis, direct) = predictor.fit, (each / weight for each in sums)
     basis = fit.estimates.basis
-    gradients = through_basis + direct @ basis.original(np.eye(len(basis.kept)))[:, predictor.columns].T
+    gradients = through_basis + direct @ fit.functions[predictor.columns, : len(basis.kept)]
     gradients = gradients.reshape(len(values), -1)
     errors = np.sqrt(np.einsum("cj,cj->c", gradients @ fit.basis_covariance, gradients))
     aliases = basis.aliases[:, predictor.columns].T
-    leak = np.abs(direct @ aliases) * np.sqrt(fit.estimates.n) * getattr(predictor, "spread", 1.0)
+    leak = np.abs(direct @ aliases) * np.sqrt(fit.estimates.n) * predictor.spread
     if ((np.abs(direct @ aliases) > 1e-6 * np.abs(direct) @ np.abs(aliases)) & (leak > basis.alias_tolerances)).any():
         values, errors = values * np.nan, errors * np.nan
     if len(fit.response.classes) <= 2:

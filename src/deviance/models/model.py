@@ -51,7 +51,7 @@ class Model:
     @property
     def event(self) -> Any:
         """The class whose probability a two-class model gives; otherwise None."""
-        return self._fit.response.modelled[0] if len(self._fit.response.classes) == 2 else None
+        return self._fit.response.event
 
     @property
     def family(self) -> str:

@@ -1,6 +1,5 @@
 """An elastic net's coefficients and path as tables, and its summary."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,10 +7,10 @@ import pandas as pd
 
 from deviance.data.columns import label
 from deviance.display import numbers
-from deviance.display.document import Bullets, Document, Grid, Lines, Section
+from deviance.display.document import Grid, Lines, Section
 from deviance.fitting.elastic_net import chosen_step
 from deviance.fitting.fit import Fit, Net
-from deviance.report.summary import described, heading
+from deviance.report.summary import ModelSummary
 
 _MOST_SHOWN = 60
 
@@ -43,20 +42,10 @@ def path(fit: Fit) -> pd.DataFrame:
     return pd.DataFrame({"penalty": net.penalties, "df": df, "deviance_explained": net.explained, **errors})
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class NetSummary(Document):
+class NetSummary(ModelSummary):
     """A penalised model's summary. `table`, `statistics` and `notes` hold its figures."""
 
-    table: pd.DataFrame
-    statistics: dict[str, Any]
-    notes: list[str]
-    _fit: Fit
-
-    def to_dict(self) -> dict[str, Any]:
-        """All of it as plain Python values."""
-        return described(self._fit) | self.statistics | {"coef": self.table["estimate"].to_dict(), "notes": self.notes}
-
-    def _sections(self) -> list[Section]:
+    def _body(self) -> list[Section]:
         fit, text = self._fit, {name: numbers.number(value) for name, value in self.statistics.items()}
         kept = self.table["estimate"][self.table["estimate"] != 0]
         shown = kept.head(_MOST_SHOWN)
@@ -68,7 +57,7 @@ class NetSummary(Document):
             measure = "mean squared error" if fit.family.is_least_squares else "mean deviance"
             lines.append(f"Cross-validated {measure}: {text['cv_mean']} (standard error {text['cv_se']})")
         grid = Grid(title, [("", list(shown.index)), ("Estimate", numbers.together(shown))], footer)
-        return [Lines(list(heading(fit))), grid, Lines(lines), *([Bullets("Notes:", self.notes)] if self.notes else [])]
+        return [grid, Lines(lines)]
 
 
 def summarise(fit: Fit) -> NetSummary:

@@ -22,8 +22,8 @@ from deviance.runtime.errors import counted, listing
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Summary(Document):
-    """A model's summary. It prints as R's does; `table`, `statistics` and `notes` hold its figures."""
+class ModelSummary(Document):
+    """What every model's summary holds, and how it begins and ends."""
 
     table: pd.DataFrame
     statistics: dict[str, Any]
@@ -34,40 +34,50 @@ class Summary(Document):
         """All of it as plain Python values."""
         fit = self._fit
         return {
-            **described(fit),
+            "model": fit.recipe.fitter,
+            "formula": fit.recipe.formula,
+            "family": fit.family_name,
+            "link": fit.link_name,
+            "classes": list(fit.response.classes),
+            "event": fit.response.event,
             **self.statistics,
             **self.table.rename(columns={"estimate": "coef"}).to_dict(),
-            "aliased": list(self.table.index[fit.aliased]),
-            "separated": list(self.table.index[fit.separated]),
+            **self._flagged(),
             "notes": self.notes,
         }
 
+    def _flagged(self) -> dict[str, list[str]]:
+        return {}
+
+    def _body(self) -> list[Section]:
+        raise NotImplementedError
+
     def _sections(self) -> list[Section]:
+        notes = [Bullets("Notes:", self.notes)] if self.notes else []
+        return [Lines(list(_heading(self._fit))), *self._body(), *notes]
+
+
+class Summary(ModelSummary):
+    """A model's summary. It prints as R's does; `table`, `statistics` and `notes` hold its figures."""
+
+    def _flagged(self) -> dict[str, list[str]]:
+        names = self.table.index
+        return {"aliased": list(names[self._fit.aliased]), "separated": list(names[self._fit.separated])}
+
+    def _body(self) -> list[Section]:
         fit = self._fit
-        sections: list[Section] = [Lines(list(heading(fit)))]
+        sections: list[Section] = []
         if fit.recipe.fitter == "lm" and fit.df_residual > 0:
             sections.append(_residuals(fit))
         sections.append(_coefficients(fit, self.table) if len(self.table) else Lines(["No coefficients"]))
-        # A model that the response chose to be linear gets both, since its user may expect either.
         if fit.is_penalised:
             sections.append(Lines(list(_penalised_lines(self.statistics))))
         elif fit.recipe.fitter != "lm":
             sections.append(Lines(list(_deviance_lines(fit, self.statistics))))
+        # A model that the response chose to be linear gets both, since its user may expect either.
         if fit.recipe.fitter == "lm" or (fit.recipe.family is None and fit.family.is_least_squares):
             sections.append(Lines(list(_linear_lines(fit, self.statistics))))
-        return sections + ([Bullets("Notes:", self.notes)] if self.notes else [])
-
-
-def described(fit: Fit) -> dict[str, Any]:
-    classes = fit.response.classes
-    return {
-        "model": fit.recipe.fitter,
-        "formula": fit.recipe.formula,
-        "family": fit.family_name,
-        "link": fit.link_name,
-        "classes": list(classes),
-        "event": fit.response.modelled[0] if len(classes) == 2 else None,
-    }
+        return sections
 
 
 def summarise(fit: Fit) -> Summary:
@@ -119,7 +129,7 @@ def _hauck_donner_note(fit: Fit) -> list[str]:
     ] * bool(flagged)
 
 
-def heading(fit: Fit) -> Iterator[str]:
+def _heading(fit: Fit) -> Iterator[str]:
     if (penalty := fit.recipe.penalty) is not None:
         name = {1: "Lasso", 0: "Ridge regression"}.get(penalty.alpha, f"Elastic net with alpha {penalty.alpha:g}")  # type: ignore[call-overload]
         yield f"{name}: {fit.family_name} family"

@@ -10,8 +10,8 @@ _PATIENCE = 2.0  # seconds
 
 
 class Progress:
-    def __init__(self, title: str, unit: str, total: int | None = None) -> None:
-        self._options = {"desc": title, "unit": f" {unit}", "total": total}
+    def __init__(self, title: str, unit: str) -> None:
+        self._options = {"desc": title, "unit": f" {unit}"}
         self._start, self._done, self._lock = time.monotonic(), 0, threading.Lock()
         self._bar: Any = None
 

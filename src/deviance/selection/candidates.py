@@ -10,7 +10,7 @@ import numpy as np
 from deviance.data.columns import Array, Levels
 from deviance.data.source import Source
 from deviance.fitting.fit import Fit, coefficient_cost
-from deviance.fitting.likelihood import Setup, check_size, precision_of, with_doubts
+from deviance.fitting.likelihood import Setup, positions_of, precision_of, with_doubts
 from deviance.fitting.recipes import with_terms
 from deviance.formula.parse import parse
 from deviance.formula.terms import Terms, expand
@@ -88,7 +88,7 @@ class Candidates:
         usable = None
         if estimates.n < setup.table.size:
             usable = np.zeros(setup.table.size, bool)
-            usable[setup.positions] = True
+            usable[positions_of(setup.parts)] = True
         recipe, notes = with_terms(setup.recipe, setup.blueprint.terms, setup.table), [*notes, *setup.notes]
         return with_doubts(replace(setup.fit(estimates), recipe=recipe, notes=tuple(notes), usable=usable))
 
@@ -240,7 +240,6 @@ def candidates_for(setup: Setup, start: Model) -> Candidates:
     width = layout.width * math.prod(family.leading)
     if not keeps_coding or not 0 < width <= min(setup.rows - 1, 1_500) or setup.recipe.fitter == "firth":
         return Candidates(setup)
-    check_size(setup.blueprint, family)
     if family.is_least_squares:
         widest = setup.estimates()
         sound = not len(widest.basis.aliases) and not len(widest.basis.nearly_collinear)

@@ -17,7 +17,7 @@ from deviance.inference.tests import term_positions
 from deviance.runtime.errors import DevianceError, check_choice
 from deviance.runtime.progress import Progress, run_stoppable
 from deviance.runtime.threads import Computing
-from deviance.selection.candidates import Model, Score, candidates_for, required_margins
+from deviance.selection.candidates import Candidates, Model, Score, candidates_for, required_margins
 from deviance.selection.stepwise import OPTIMISM
 
 # Bounds cope with this many free terms. Beyond it, the subsets must be few enough to try them all.
@@ -67,7 +67,9 @@ class Subsets:
             self.most = min(search.max_size or len(terms.terms), len(terms.terms)) - len(self.forced)
             self.rows = setup.rows
             self._check_effort()
-            self.candidates = candidates_for(setup, frozenset(range(len(terms.terms))))
+            everything = frozenset(range(len(terms.terms)))
+            # A linear search scores its own subsets, and needs only the final fit.
+            self.candidates = Candidates(setup) if self.is_linear else candidates_for(setup, everything)
             self.widths = [len(span) for span in setup.blueprint.layout.spans]
             self.found = self._searched([1] * len(self.widths), self.most, keep)
 
