@@ -1,0 +1,1 @@
+"""Steps that learn from training rows and replay on new ones."""

@@ -1,0 +1,1 @@
+"""Resampling, and the validation, comparison and tuning of fits."""
