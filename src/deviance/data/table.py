@@ -49,6 +49,9 @@ class Table:
     chunks: Source[Chunk]
     size: int
     row_labels: pd.Index | None = None
+    hidden: frozenset[str] = frozenset()  # columns that `.` leaves out
+    whole: "Table | None" = None  # what this is a resample of, which decides what looks like an identifier
+    units: Array | None = None  # for each row, a code that it shares with the rows that folds must keep it with
 
     @cached_property
     def index(self) -> pd.Index:
@@ -82,7 +85,14 @@ class Table:
         def cut(chunk: Chunk) -> list[Chunk]:
             return [_part(chunk, start, min(start + size, chunk.size)) for start in range(0, chunk.size, size)]
 
-        return Table(self.names, self.chunks.split(cut), self.size, self.row_labels)
+        return replace(self, chunks=self.chunks.split(cut))
+
+    def taken(self, rows: Array, units: Array | None = None) -> "Table":
+        """These rows, in this order and with any repeats. `units` replaces the table's own."""
+        units = self.units if units is None else units
+        chunk = Chunk(len(rows), 0, lambda name: taken(self.column(name), rows))
+        shared = self.hidden, self.whole or self, None if units is None else units[rows]
+        return Table(self.names, Source([chunk]), len(rows), self.index.take(rows), *shared)
 
 
 def with_array(table: Table, name: str, given: Any) -> Table:
@@ -106,7 +116,7 @@ def with_array(table: Table, name: str, given: Any) -> Table:
         mine = taken(column, slice(chunk.start, chunk.start + chunk.size))
         return Chunk(chunk.size, chunk.start, lambda wanted: mine if wanted == name else chunk[wanted])
 
-    return Table({**table.names, name: len(table.names)}, table.chunks.map(extended), table.size, table.row_labels)
+    return replace(table, names={**table.names, name: len(table.names)}, chunks=table.chunks.map(extended))
 
 
 def _part(chunk: Chunk, start: int, stop: int) -> Chunk:

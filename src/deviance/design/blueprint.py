@@ -29,6 +29,7 @@ class Blueprint:
     states: dict[str, Any]  # what each call learned, by its text
     codings: tuple[Levels | tuple[str, ...], ...]  # for each variable: levels, or a matrix's column names
     coarse: tuple[str, ...]  # columns stored with less than double precision
+    keeps_gaps: bool = False  # whether a row with a gap in a predictor can be scored
 
     @cached_property
     def layout(self) -> Layout:
@@ -67,10 +68,22 @@ class Blueprint:
             rows = evaluate(self.terms, chunk, column, self.kinds, self.states, unseen, observed, weights)
             if only is not None:
                 rows = rows.taken(np.flatnonzero(only[chunk.start : chunk.start + chunk.size]))
+            if self.keeps_gaps:
+                return self._with_gaps(rows, unseen)
             rows = self.coded(_finite(rows), unseen)
             return _finite(rows) if unseen == "missing" else rows
 
         return table.chunks.map(evaluated)
+
+    def _with_gaps(self, rows: Rows, unseen: str) -> Rows:
+        """An unseen level is not a gap, so its row is not scored. Nor is one with an infinite value."""
+        coded, unusable = self.coded(rows, unseen), np.zeros(len(rows), bool)
+        for before, after in zip(rows.variables, coded.variables, strict=True):
+            if isinstance(after, Factor):
+                unusable |= gaps_in(after) & ~gaps_in(before) if unseen == "missing" else False
+            elif not is_plain(after):
+                unusable |= np.isinf(np.atleast_2d(after.values)).any(axis=0)
+        return _finite(coded.taken(np.flatnonzero(~unusable)) if unusable.any() else coded, len(rows.variables))
 
     def coded(self, rows: Rows, unseen: str = "error") -> Rows:
         """The rows with every factor on its training levels."""
@@ -118,10 +131,10 @@ def every_column(rows: Rows) -> list[Column]:
     return rows.variables + ([] if rows.response is None else [rows.response]) + extras
 
 
-def _finite(rows: Rows) -> Rows:
+def _finite(rows: Rows, spared: int = 0) -> Rows:
     unusable = [
         gaps_in(column) if isinstance(column, Factor) else ~np.isfinite(np.atleast_2d(column.values)).all(axis=0)
-        for column in every_column(rows)
+        for column in every_column(rows)[spared:]
         if not is_plain(column)
     ]
     return rows.taken(np.flatnonzero(~np.logical_or.reduce(unusable))) if unusable else rows

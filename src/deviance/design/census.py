@@ -34,15 +34,16 @@ class Census:
         return notes
 
 
-def complete_rows(rows: Rows, sources: list[Node], chunk: Chunk, table: Table) -> tuple[Rows, Census]:
-    """`sources` says what made each of `every_column(rows)`."""
+def complete_rows(rows: Rows, sources: list[Node], chunk: Chunk, table: Table, keep_gaps: bool) -> tuple[Rows, Census]:
+    """`sources` says what made each of `every_column(rows)`. `keep_gaps` spares the gaps in predictors."""
     columns = every_column(rows)
     census, doubtful, dropped = Census(len(rows)), [], None
-    for column, node, plain in zip(columns, sources, chunk.each(is_plain, columns), strict=True):
+    spared = len(rows.variables) if keep_gaps else 0
+    for at, (column, node, plain) in enumerate(zip(columns, sources, chunk.each(is_plain, columns), strict=True)):
         if plain:
             continue
         doubtful.append((column, node))
-        if count := int(np.count_nonzero(gaps := gaps_in(column))):
+        if at >= spared and (count := int(np.count_nonzero(gaps := gaps_in(column)))):
             dropped = gaps if dropped is None else dropped | gaps
             census.gaps[node.text] = count
             if made := _gaps_made_by(node, gaps, chunk, table):
@@ -74,6 +75,7 @@ def _check_size(column: Column, node: Node, dropped: Array | None, chunk: Chunk,
     if not isinstance(column, Numbers):
         return
     sizes = np.abs(np.atleast_2d(column.values)).max(axis=0)
+    sizes[np.isnan(sizes)] = 0
     if dropped is not None:
         sizes[dropped] = 0
     largest = float(sizes.max(initial=0))

@@ -9,12 +9,12 @@ import numpy as np
 
 from deviance.data.columns import Column, Factor, Levels, Numbers
 from deviance.data.source import Source
-from deviance.data.table import GIVEN_WEIGHTS, Chunk, Table
+from deviance.data.table import GIVEN_FOLDS, GIVEN_WEIGHTS, Chunk, Table
 from deviance.design.blueprint import Blueprint, evaluate
 from deviance.design.census import Census, complete_rows
 from deviance.design.expressions import columns_in, learn_states
 from deviance.design.factors import Tally, with_first
-from deviance.design.layout import MAX_COEFFICIENTS, too_many_coefficients
+from deviance.design.layout import MAX_COLUMNS, too_many_coefficients
 from deviance.design.operators import numeric
 from deviance.design.rows import Rows
 from deviance.design.text import check_meant_as_factor, is_identifier
@@ -44,7 +44,9 @@ def learn(
     baseline: Mapping[str, Any] | None = None,
     contrasts: str = "polynomial",
     aside: str | None = None,
+    whole_columns: bool = False,
 ) -> Frame:
+    """With `whole_columns`, as for trees, predictors may have gaps and any number of levels."""
     check_choice("contrasts", contrasts, ("polynomial", "treatment"))
     if table.size == 0:
         raise DevianceError("The table has no rows.")
@@ -57,7 +59,7 @@ def learn(
 
     def evaluated(chunk: Chunk) -> tuple[Rows, Census]:
         rows = evaluate(terms, chunk, chunk.__getitem__, table.names, states, weights=weights)
-        return complete_rows(rows, sources, chunk, table)
+        return complete_rows(rows, sources, chunk, table, whole_columns)
 
     counted = table.chunks.map(evaluated)
     census, rows = counted.reduce(lambda pair: pair[1]), counted.view(lambda pair: pair[0])
@@ -65,16 +67,16 @@ def learn(
         raise DevianceError(
             f"No rows are left: every row has a gap in {census.causes}. Leave out a column or fill its gaps."
         )
-    codings = _codings(terms, rows, table, census)
+    codings = _codings(terms, rows, table, census, whole_columns)
     for node, coding in zip(terms.variables, codings, strict=True):
         if isinstance(coding, Levels) and "" in coding.values:
             notes.append(f"Empty text in {node.text} is a level, as in R. If it stands for a gap, make it None.")
     # A baseline for a column that this formula lacks waits for `update` or `step` to bring it in.
     baseline = {name: level for name, level in (baseline or {}).items() if name in used or name not in table.names}
-    codings = _with_choices(codings, terms, baseline, contrasts, notes)
+    codings = codings if whole_columns else _with_choices(codings, terms, baseline, contrasts, notes)
     kinds = {name: _kind(column, name in in_calls) for name, column in columns.items()}
     coarse = (name for name, c in columns.items() if isinstance(c, Numbers) and c.values.dtype.char in "ef")
-    blueprint = Blueprint(terms, kinds, states, tuple(codings), tuple(coarse))
+    blueprint = Blueprint(terms, kinds, states, tuple(codings), tuple(coarse), whole_columns)
     notes += census.notes(table.size) if census.gaps else []
     return Frame(blueprint, rows.map(blueprint.coded), census.used, notes)
 
@@ -85,7 +87,8 @@ def expanded(formula: Formula, table: Table, weights: str | None, aside: str | N
     response = nodes.names_in(formula.response) if formula.response else []
     named = set(nodes.names_in(formula.predictors))
     removed = {node.text for node in expand(formula).removed}
-    others = [name for name in table.names if name not in response and name != aside]
+    others = [name for name in table.names if name not in response and name not in table.hidden]
+    others = [name for name in others if name not in (aside, GIVEN_FOLDS)]
     notes = []
     if weights in others:
         others.remove(weights)
@@ -100,7 +103,8 @@ def expanded(formula: Formula, table: Table, weights: str | None, aside: str | N
 
 
 def _is_identifier(table: Table, name: str) -> bool:
-    column = table.chunks.first()[name]
+    table = table.whole or table
+    column = table.chunks.first()[name] if name in table.names else None
     if not isinstance(column, Factor) or column.declared or 2 * len(column.levels) < min(len(column.codes), 40):
         return False
     return is_identifier(table.chunks.reduce(lambda chunk: Tally.of(chunk[name])).present)
@@ -139,12 +143,16 @@ def _kind(column: Column, in_call: bool) -> str | Levels:
     return Levels(column.levels, column.ordered) if column.declared and in_call else "text"
 
 
-def _codings(terms: Terms, rows: Source[Rows], table: Table, census: Census) -> list[Levels | tuple[str, ...]]:
+def _codings(
+    terms: Terms, rows: Source[Rows], table: Table, census: Census, any_levels: bool
+) -> list[Levels | tuple[str, ...]]:
     codings: list[Levels | tuple[str, ...]] = []
     for position, (node, column) in enumerate(zip(terms.variables, rows.first().variables, strict=True)):
         if isinstance(column, Factor):
             levels = learn_levels(node, rows, lambda part, at=position: part.variables[at], table)  # type: ignore[misc]
-            if len(levels.values) < 2:
+            if len(levels.values) > MAX_COLUMNS and not any_levels:
+                raise too_many_coefficients(len(levels.values), f"{node.text} has that many levels. ")
+            if len(levels.values) < 2 and not any_levels:
                 why = f" once rows with gaps in {census.causes} are dropped," if census.gaps else ""
                 raise DevianceError(
                     f"{node.text} has only one level, {levels.labels[0]!r},{why} so it has no effect to estimate. "
@@ -172,11 +180,8 @@ def learn_levels(
 
         return table.row_name(rows.reduce(positions)[0])
 
-    present = tally.present
-    if check and not tally.declared and isinstance(node, Name):
+    if check and not tally.declared and isinstance(node, Name) and (present := tally.present):
         check_meant_as_factor(node.text, present, row_of)
-    if len(present) > MAX_COEFFICIENTS:
-        raise too_many_coefficients(len(present), f"{node.text} has that many levels. ")
     return tally.levels()
 
 

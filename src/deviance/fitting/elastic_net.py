@@ -1,17 +1,23 @@
 """Fitting an elastic net: the path, its cross-validation, and the chosen model."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from deviance.data.columns import Array
 from deviance.data.table import Table
 from deviance.design.layout import INTERCEPT, MAX_COEFFICIENTS
-from deviance.fitting.fit import Fit, Net, Penalty, Recipe
-from deviance.fitting.folds import fold_codes
+from deviance.fitting.base import Recipe
+from deviance.fitting.fit import Fit, Net
+from deviance.fitting.folds import check_classes, fold_codes
 from deviance.fitting.likelihood import Setup, precision_of, set_up
+from deviance.fitting.penalty import Penalty
+from deviance.fitting.preparing import prepared_from
 from deviance.formula.nodes import quoted
+from deviance.prepare.preparation import PreparedTable
 from deviance.runtime.errors import DevianceError, counted, suggestion, warn
 from deviance.runtime.progress import Progress
 from deviance.runtime.threads import Computing, ordered_map
@@ -25,20 +31,31 @@ from deviance.solve.quadratics import against_reference
 _FOLD_TOLERANCE, _PATH_TOLERANCE, _FINAL_TOLERANCE = 1e-7, 1e-13, 1e-22
 
 
-def fit_net(recipe: Recipe, table: Table) -> Fit:
-    options = recipe.penalty
-    assert options is not None
+def fit_net(recipe: Recipe, options: Penalty, table: Table) -> Fit:
     with Computing():
-        setup = set_up(recipe, table, options.folds if isinstance(options.folds, str) else None)
+        setup = set_up(recipe, table)
         layout, factors = setup.blueprint.layout, _penalty_factors(setup, options)
         _check_finite_estimates(setup, factors * (options.penalty != 0))
-        folds = fold_codes(setup, options) if options.penalty is None else np.zeros(table.size, np.intp)
+        folds = np.zeros(table.size, np.intp)
+        if options.penalty is None:
+            folds = fold_codes(setup, options.folds, options.seed)
+            if setup.family.can_separate:
+                check_classes(setup, folds)
         data = NetData(setup.parts, layout, setup.family, folds, options.alpha, factors)
         data.prepare()
         search = _Search(data, options)
-        path, errors = search.run()
+        path, errors = search.run(partial(_prepared_without, setup, options, folds) if recipe.prepare else None)
         final = search.final(path, errors)
         return _fit(setup, data, path, errors, final, search.null_deviance)
+
+
+def _prepared_without(setup: Setup, options: Penalty, folds: Array, fold: int) -> NetData:
+    """The rows after steps that have not seen this fold."""
+    assert isinstance(setup.table, PreparedTable)
+    recipe = replace(setup.recipe, family=setup.family.name)
+    own = set_up(recipe, prepared_from(recipe, setup.table, np.flatnonzero(folds != fold)))
+    factors = _penalty_factors(own, options)
+    return NetData(own.parts, own.blueprint.layout, own.family, (folds == fold).astype(np.intp), options.alpha, factors)
 
 
 class _Search:
@@ -48,32 +65,39 @@ class _Search:
         self.null_deviance = self.solver.null_deviance
         self.rule = stopping_rule(data.family.name)
 
-    def _ratio(self, rows: float) -> float:
-        return 1e-2 if rows < self.data.layout.width - self.data.layout.intercept else 1e-4
+    def _path(self, data: NetData, fold: int, progress: Progress) -> list[Solution]:
+        """Without one fold, or for -1 on all the rows."""
+        solver = self.solver if fold < 0 else data.solver(fold)
+        cheap = solver.quadratics.is_exact or data.size * data.layout.width < 200_000
+        tolerance = _PATH_TOLERANCE if fold < 0 or cheap else _FOLD_TOLERANCE
+        rows = data.size - data.pieces.reduce(lambda piece: int((piece.folds == fold).sum()))
+        path = []
+        for solution in solver.path(
+            1e-2 if rows < data.layout.width - data.layout.intercept else 1e-4, tolerance, self.rule
+        ):
+            path.append(solution)
+            progress.advance()
+            if self.options.penalty is not None and solution.penalty < self.options.penalty:
+                break
+        return path
 
-    def run(self) -> tuple[list[Solution], Array | None]:
-        """The path, and unless a penalty was given the mean and standard error of its cross-validated deviance."""
+    def run(self, own_data: Callable[[int], NetData] | None) -> tuple[list[Solution], Array | None]:
+        """The path, and unless a penalty was given the mean and standard error of its cross-validated deviance.
+
+        `own_data` gives a fold its own design, in which it is fold 1.
+        """
         data = self.data
         folds = range(data.count if self.options.penalty is None else 0)
         with Progress("Elastic net", "penalties") as progress:
 
-            def path_without(fold: int) -> list[Solution]:
-                solver = self.solver if fold < 0 else data.solver(fold)
-                cheap = solver.quadratics.is_exact or data.size * data.layout.width < 200_000
-                tolerance = _PATH_TOLERANCE if fold < 0 or cheap else _FOLD_TOLERANCE
-                rows = data.size - data.pieces.reduce(lambda piece: int((piece.folds == fold).sum()))
-                path = []
-                for solution in solver.path(self._ratio(rows), tolerance, self.rule):
-                    path.append(solution)
-                    progress.advance()
-                    if self.options.penalty is not None and solution.penalty < self.options.penalty:
-                        break
-                return path
+            def without(fold: int) -> tuple[NetData, int, list[Solution]]:
+                own, fold = (data, fold) if own_data is None or fold < 0 else (own_data(fold), 1)
+                return own, fold, self._path(own, fold, progress)
 
-            paths = ordered_map(path_without, [-1, *folds])
-            path = next(paths)
+            paths = ordered_map(without, [-1, *folds])
+            path = next(paths)[2]
             penalties = np.array([solution.penalty for solution in path])
-            errors = np.array([data.errors(fold, _interpolated(each, penalties)) for fold, each in enumerate(paths)])
+            errors = np.array([own.errors(fold, _interpolated(each, penalties)) for own, fold, each in paths])
         if not folds:
             return path, None
         mean = np.average(errors, axis=0, weights=data.fold_weights)
@@ -160,7 +184,7 @@ def _fit(setup: Setup, data: NetData, path: list[Solution], errors: Array | None
 
 def _penalty_factors(setup: Setup, options: Penalty) -> Array:
     """For each column, scaled as in glmnet to add up to their number."""
-    layout, given = setup.blueprint.layout, options.factors
+    layout, given = setup.blueprint.layout, options.penalty_factor
     factors, first = np.ones(layout.width), int(layout.intercept)
     if layout.width == first:
         raise DevianceError("A penalised model needs at least one term.")

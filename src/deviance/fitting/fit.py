@@ -1,36 +1,21 @@
-"""A recipe says how to fit; a fit is a recipe with what it learned."""
+"""A fit that has linear predictors."""
 
 import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import compress
-from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
 from deviance.data.columns import Array, label
-from deviance.data.table import Table
-from deviance.design.blueprint import Blueprint
-from deviance.fitting.response import Response
+from deviance.data.source import Source
+from deviance.design.rows import Rows
+from deviance.fitting.base import BaseFit
 from deviance.runtime.errors import DevianceError
 from deviance.solve.estimate import Estimates
-from deviance.solve.families import family_named
 from deviance.solve.family import Family
-from deviance.solve.multinomial import Multinomial
-
-
-@dataclass(frozen=True)
-class Penalty:
-    """The options of an elastic net."""
-
-    alpha: float
-    penalty: float | None  # None cross-validates the path
-    folds: int | str  # a count, or the column of labels
-    rule: str
-    factors: dict[str, float] | tuple[float, ...]
-    seed: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,47 +31,9 @@ class Net:
     folds: int
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """Plain data, with `.` unexpanded, so that it can be repeated on any rows."""
-
-    fitter: str  # "lm", "glm", "multinom", "firth" or "elastic_net"
-    formula: str
-    family: str | None = None  # None lets the response decide
-    link: str | None = None
-    weights: str | None = None
-    baseline: dict[str, Any] = field(default_factory=dict)
-    contrasts: str = "polynomial"
-    positive: Any = None
-    reference: Any = None
-    penalty: Penalty | None = None
-
-    def fit(self, table: Table) -> "Fit":
-        if self.penalty is not None:
-            from deviance.fitting.elastic_net import fit_net
-
-            return fit_net(self, table)
-        from deviance.fitting.likelihood import fit_likelihood
-
-        return fit_likelihood(self, table)
-
-
-class Search(Protocol):
-    """A recipe that wraps another and chooses its terms."""
-
-    @property
-    def start(self) -> Recipe: ...
-    def with_start(self, start: Recipe) -> "Search": ...
-    def fit(self, table: Table) -> "Fit": ...
-
-
 def coefficient_cost(criterion: str, family: Family, rows: int, weight: float) -> float:
     """In "bic", nnet counts a multinomial row by its weight, while R's lm and glm count rows."""
     return math.log(weight if family.leading else rows) if criterion == "bic" else 2
-
-
-def family_of(name: str, link: str | None, response: Response) -> Family:
-    return Multinomial(len(response.classes)) if name == "multinomial" else family_named(name, link)
 
 
 @lru_cache(maxsize=64)
@@ -105,50 +52,32 @@ class Robust:
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
-    recipe: Recipe
-    blueprint: Blueprint
-    response: Response
-    family_name: str
-    link_name: str
+class Fit(BaseFit):
     estimates: Estimates
-    notes: tuple[str, ...]
-    threshold: float = 0.5
-    table: Table | None = None  # a snapshot of the training table, which is never saved
-    usable: Array | None = None  # a mask over the table, if gaps in columns that were not chosen ruled rows out
-    search: Search | None = None  # how the terms were chosen
     net: Net | None = None
     robust: Robust | None = None
-    memo: dict[str, Any] = field(default_factory=dict)  # what the summary needed the table for
 
-    def remembered(self, name: str, compute: Callable[["Fit"], Any]) -> Any:
-        if name not in self.memo:
-            self.memo[name] = compute(self)
-        return self.memo[name]
+    def means(self, rows: Source[Rows], size: int, link: bool = False) -> tuple[Array, Array]:
+        from deviance.fitting.scored import with_warnings
+
+        return with_warnings(self, rows, size, lambda part: part.link if link else part.mean)
+
+    @property
+    def chosen_terms(self) -> tuple[str, ...]:
+        labels, layout = self.blueprint.terms.labels, self.blueprint.layout
+        if self.net is None:
+            return labels
+        used = self.net.coefficients.reshape(-1, layout.width)
+        return tuple(compress(labels, (used[:, span.start : span.stop].any() for span in layout.spans)))
 
     @property
     def is_penalised(self) -> bool:
         return self.estimates.penalty is not None
 
-    @cached_property
-    def family(self) -> Family:
-        return family_of(self.family_name, self.link_name, self.response)
-
     @property
     def is_exact(self) -> bool:
         """Whether the residuals are only rounding."""
         return self.estimates.deviance <= 1e-24 * self.estimates.null_deviance or self.estimates.null_deviance == 0
-
-    @property
-    def response_name(self) -> str:
-        assert self.blueprint.terms.response is not None
-        return self.blueprint.terms.response.text
-
-    @property
-    def training_table(self) -> Table:
-        if self.table is None:
-            raise DevianceError("This needs the training rows, and the model does not hold them. Refit it on them.")
-        return self.table
 
     @cached_property
     def names(self) -> tuple[str, ...]:

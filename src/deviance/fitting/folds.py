@@ -1,43 +1,48 @@
-"""The folds in which a fit cross-validates its own penalty."""
+"""The folds in which a fit cross-validates its own choices."""
 
 import numpy as np
 
 from deviance.data.columns import Array, as_factor, label
-from deviance.fitting.fit import Penalty
+from deviance.data.folds import dealt
+from deviance.data.table import GIVEN_FOLDS
 from deviance.fitting.likelihood import Setup, positions_of
 from deviance.runtime.errors import DevianceError, counted
+from deviance.runtime.seeds import RSeed, Seed, sampler
 
 
-def fold_codes(setup: Setup, options: Penalty) -> Array:
-    """A code for each row of the table: from the given labels, or at random within classes."""
-    family = setup.family
-    positions = positions_of(setup.parts)
-    strata = np.zeros(len(positions), np.intp)
-    if family.can_separate:
-        strata = np.concatenate(setup.parts.reduce(lambda part: [np.asarray(family.strata(part[1])[0], np.intp)]))
-    if isinstance(options.folds, str):
-        labels = as_factor(setup.table.column(options.folds)).codes[positions]
+def fold_codes(setup: Setup, folds: int | str, seed: Seed) -> Array:
+    """A code for each row of the table: from a column of labels, or at random within classes and whole units."""
+    table, positions = setup.table, positions_of(setup.parts)
+    if folds == GIVEN_FOLDS and folds not in table.names:
+        folds = 10  # the labels belonged to other rows
+    if isinstance(folds, str):
+        labels = as_factor(table.column(folds)).codes[positions]
         if labels.min() < 0:
-            raise DevianceError(
-                f"The fold is a gap in {setup.table.row_name(int(positions[labels.argmin()]))}. Fill it in."
-            )
+            raise DevianceError(f"The fold is a gap in {table.row_name(int(positions[labels.argmin()]))}. Fill it in.")
         codes = np.unique(labels, return_inverse=True)[1]
-    elif options.folds > len(positions):
-        raise DevianceError(f"There are {options.folds:,} folds for {counted(len(positions), 'row')}. Use fewer.")
+    elif isinstance(seed, RSeed) and table.units is None and folds <= len(positions):
+        codes = sampler(seed).sample(len(positions), len(positions)) % folds  # as cv.glmnet and rpart
+    elif table.units is None:
+        codes = dealt(_strata(setup), None, folds, sampler(seed))
     else:
-        shuffled = np.random.default_rng(options.seed).permutation(len(positions))
-        codes = np.empty(len(positions), np.intp)
-        codes[shuffled[np.argsort(strata[shuffled], kind="stable")]] = np.arange(len(positions)) % options.folds
+        units = table.units[positions]
+        codes = dealt(_strata(setup), units, max(min(folds, len(np.unique(units))), 2), sampler(seed))
     if not 2 <= codes.max() + 1 <= 1_000:
         raise DevianceError(f"Cross-validation needs from 2 to 1,000 folds, not {codes.max() + 1:,}.")
-    if family.can_separate:
-        _check_classes(setup, codes)
-    folds = np.zeros(setup.table.size, np.intp)
-    folds[positions] = codes
-    return folds
+    by_row = np.zeros(table.size, np.intp)
+    by_row[positions] = codes
+    return by_row
 
 
-def _check_classes(setup: Setup, codes: Array) -> None:
+def _strata(setup: Setup) -> Array:
+    if not setup.family.can_separate:
+        return np.zeros(setup.rows, np.intp)
+    return np.concatenate(setup.parts.reduce(lambda part: [np.asarray(setup.family.strata(part[1])[0], np.intp)]))
+
+
+def check_classes(setup: Setup, folds: Array) -> None:
+    """That every training set has two rows of each class."""
+    codes = folds[positions_of(setup.parts)]
     observed = np.concatenate(setup.parts.reduce(lambda part: [setup.family.observed(part[1])]), axis=1)
     response = setup.response
     names = [label(response.classes[k]) for k in response.order] if response.classes else ["0", "above 0"]

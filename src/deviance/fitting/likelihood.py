@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -14,11 +15,13 @@ from deviance.design.layout import MAX_COEFFICIENTS, Layout, too_many_coefficien
 from deviance.design.learn import Frame, learn
 from deviance.design.rows import Rows
 from deviance.fitting import notes
-from deviance.fitting.fit import Fit, Recipe, family_of
+from deviance.fitting.base import Recipe, family_of
+from deviance.fitting.fit import Fit
+from deviance.fitting.preparing import prepared, with_extra_terms
 from deviance.fitting.response import Observed, Response, class_family, implied_family, learn_response
 from deviance.formula import nodes
-from deviance.formula.parse import parse
 from deviance.formula.terms import Terms
+from deviance.prepare.preparation import PreparedTable
 from deviance.runtime.errors import DevianceError, counted, warn
 from deviance.runtime.threads import Computing
 from deviance.solve.estimate import Estimates, estimate, estimate_penalised
@@ -54,7 +57,9 @@ class Setup:
         kinds = {name: kind for name, kind in old.kinds.items() if name in needed}
         blueprint = replace(old, terms=terms, kinds=kinds, codings=tuple(old.codings[at] for at in chosen))
         parts = self.parts.map(lambda p: (replace(p[0], variables=[p[0].variables[at] for at in chosen]), p[1]))
-        return replace(self, recipe=replace(self.recipe, formula=terms.text), blueprint=blueprint, parts=parts)
+        return replace(
+            self, recipe=replace(self.recipe, formula=terms.text, prepare=()), blueprint=blueprint, parts=parts
+        )
 
     def estimates(self) -> Estimates:
         layout = self.blueprint.layout
@@ -62,25 +67,41 @@ class Setup:
         solver = estimate_penalised if self.recipe.fitter == "firth" else estimate
         return solver(self.parts, layout, self.family, precision_of(self.blueprint, layout))
 
+    @property
+    def shared(self) -> dict[str, Any]:
+        """The fields of a `BaseFit`."""
+        return {
+            "recipe": self.recipe,
+            "blueprint": self.blueprint,
+            "response": self.response,
+            "family_name": self.family.name,
+            "link_name": self.family.link.name,
+            "n": self.rows,
+            "notes": tuple(self.notes),
+            "preparation": self.table.preparation if isinstance(self.table, PreparedTable) else None,
+            "table": self.table,
+        }
+
     def fit(self, estimates: Estimates) -> Fit:
-        names = self.family.name, self.family.link.name
-        return Fit(self.recipe, self.blueprint, self.response, *names, estimates, tuple(self.notes), table=self.table)
+        return Fit(**self.shared, estimates=estimates)
 
 
-def set_up(recipe: Recipe, table: Table, aside: str | None = None) -> Setup:
-    """`aside` is a column with another job, which `.` leaves out."""
-    formula = parse(recipe.formula)
-    if formula.response is None:
-        raise DevianceError(f'The formula needs a response before the ~, as in "y {formula.text}".')
+def set_up(recipe: Recipe, table: Table) -> Setup:
+    """Learns the preparation, unless the table has had it, and then the design and the response."""
+    table = prepared(recipe, table)
+    formula = with_extra_terms(recipe, table)
+    assert formula.response is not None
     if recipe.family not in (None, "multinomial"):
         family_named(recipe.family, recipe.link)  # refuse a wrong name before any work
-    frame = learn(formula, table, recipe.weights, recipe.baseline, recipe.contrasts, aside)
+    whole = recipe.learner is not None and recipe.learner.whole_columns
+    frame = learn(formula, table, recipe.weights, recipe.baseline, recipe.contrasts, recipe.aside, whole)
     observed = Observed(formula.response, with_weight(frame.rows), table)
     name, remarks = _family_name(recipe, observed)
     response = learn_response(observed, name, recipe.positive, recipe.reference)
     family = family_of(name, recipe.link, response)
     _check_multinomial(family, recipe, frame)
     parts = parts_of(observed.rows, response, family)
+    remarks += table.preparation.notes if isinstance(table, PreparedTable) else []
     remarks += frame.notes + notes.on_counts(family, parts, recipe.weights is not None)
     if idle := frame.size - parts.reduce(lambda part: len(part[0])):
         remarks.append(f"{counted(idle, 'row')} with no weight or no trials not counted in n.")

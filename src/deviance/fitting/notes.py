@@ -9,6 +9,8 @@ from deviance.solve.families import are_whole
 from deviance.solve.family import Family
 from deviance.solve.sample import Part
 
+OPTIMISM = "p-values and intervals after selection are optimistic"
+
 
 def invalidating(fit: Fit) -> list[str]:
     """The doubts that also raise a warning."""

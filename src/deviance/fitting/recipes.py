@@ -3,19 +3,21 @@
 import numbers
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from deviance.data.columns import label
 from deviance.data.table import GIVEN_FOLDS, GIVEN_WEIGHTS, Table, as_table, with_array
-from deviance.fitting.fit import Fit, Penalty, Recipe
+from deviance.fitting.base import BaseFit, Recipe, Search
+from deviance.fitting.notes import OPTIMISM
+from deviance.fitting.penalty import Penalty
+from deviance.fitting.preparing import checked_steps, prepared
 from deviance.formula import nodes
 from deviance.formula.parse import parse
-from deviance.formula.terms import Terms, updated
-from deviance.runtime.errors import DevianceError, check_choice
+from deviance.formula.terms import Terms, substituted, updated
+from deviance.runtime.errors import DevianceError, is_within
 
 
 def recipe_from(fitter: str, formula: str, family: Any, baseline: Any, **options: Any) -> Recipe:
@@ -27,6 +29,7 @@ def recipe_from(fitter: str, formula: str, family: Any, baseline: Any, **options
     for option in ("positive", "reference"):
         if options.get(option) is not None:
             options[option] = label(options[option])
+    options["prepare"] = checked_steps(options.get("prepare"))
     return Recipe(fitter, formula, family.lower() if isinstance(family, str) else family, baseline=levels, **options)
 
 
@@ -42,81 +45,89 @@ def with_rows(recipe: Recipe, data: Any, weights: Any) -> tuple[Recipe, Table]:
     return recipe, table
 
 
-def fit_to(recipe: Recipe, data: Any, weights: Any) -> Fit:
+def fit_to(recipe: Recipe, data: Any, weights: Any) -> Any:
     recipe, table = with_rows(recipe, data, weights)
     return recipe.fit(table)
 
 
-def penalised_fit(
-    recipe: Recipe, data: Any, weights: Any, alpha: Any, penalty: Any, folds: Any, rule: str, factors: Any, seed: Any
-) -> Fit:
-    if recipe.family is not None:
-        check_choice("A penalised model's family", recipe.family, ("gaussian", "binomial", "multinomial", "poisson"))
-    check_choice("rule", rule, ("1se", "min"))
-    if not _within(alpha, 0, 1):
-        raise DevianceError(f"alpha must lie from 0 (ridge) to 1 (lasso), not {alpha!r}.")
-    if penalty is not None and not _within(penalty, 0, 1e100):
-        raise DevianceError(f"The penalty must be one number and not negative, or None to choose it; not {penalty!r}.")
-    named = isinstance(factors, Mapping | pd.Series | None)
-    factors = dict({} if factors is None else factors.items()) if named else tuple(np.ravel(factors).tolist())
-    if not all(_within(each, 0, 1e100) for each in (factors.values() if isinstance(factors, dict) else factors)):
-        raise DevianceError("Each penalty factor must be a finite number and not negative.")
-    if not isinstance(seed, numbers.Integral | None) or (seed or 0) < 0:
-        raise DevianceError(f"seed must be a whole number from 0 up, not {seed!r}.")
-    recipe, table = with_rows(recipe, data, weights)
+def with_folds(data: Any, folds: Any) -> tuple[Table, int | str]:
+    """The table, and the folds as a count or the name of one of its columns."""
+    table = as_table(data)
     if pd.api.types.is_list_like(folds):
-        folds, table = GIVEN_FOLDS, with_array(table, GIVEN_FOLDS, folds)
-    elif not isinstance(folds, str) and not (isinstance(folds, numbers.Integral) and int(folds) >= 2):
+        return with_array(table, GIVEN_FOLDS, folds), GIVEN_FOLDS
+    if isinstance(folds, str):
+        return table, unicodedata.normalize("NFC", folds)
+    if not (isinstance(folds, numbers.Integral) and int(folds) >= 2):
         raise DevianceError(f"folds must be a count from 2 up, a column name or a label for each row, not {folds!r}.")
-    folds = folds if isinstance(folds, str) else int(folds)
-    options = Penalty(float(alpha), None if penalty is None else float(penalty), folds, rule, factors, int(seed or 0))
-    return replace(recipe, penalty=options).fit(table)
+    return table, int(folds)
 
 
-def _within(value: Any, low: float, high: float) -> bool:
-    return isinstance(value, numbers.Real) and low <= float(value) <= high
-
-
-def refit(fit: Fit, data: Any, weights: Any) -> Fit:
-    """Other rows keep the family and the event, whatever they would imply alone."""
-    recipe = replace(fit.recipe if fit.search is None else fit.search.start, family=fit.family_name)
+def repeatable(fit: BaseFit, start: Recipe) -> Recipe | Search:
+    """All that made the fit, from this start. Other rows keep the family and the event, whatever they would imply."""
+    start = replace(start, family=fit.family_name)
     if fit.response.kind == "classes" and fit.family.leading:
-        recipe = replace(recipe, reference=label(fit.response.classes[fit.response.reference]))
+        start = replace(start, reference=label(fit.response.classes[fit.response.reference]))
     elif fit.response.kind == "classes":
-        recipe = replace(recipe, positive=label(fit.response.modelled[0]))
-    recipe, table = with_rows(recipe, data, weights)
+        start = replace(start, positive=label(fit.response.modelled[0]))
+    return start if fit.search is None else fit.search.with_start(start)
+
+
+def refit(fit: BaseFit, data: Any, weights: Any) -> Any:
+    start, table = with_rows(fit.start, data, weights)
     texts = {node.text for node in fit.blueprint.terms.variables}
-    recipe = replace(recipe, baseline={k: v for k, v in recipe.baseline.items() if k in table.names or k in texts})
-    if recipe.penalty is not None and recipe.penalty.folds == GIVEN_FOLDS and GIVEN_FOLDS not in table.names:
-        assert fit.net is not None  # labels belong to the old rows, so draw as many folds afresh
-        recipe = replace(recipe, penalty=replace(recipe.penalty, folds=fit.net.folds or 10))
-    return replace(
-        (recipe if fit.search is None else fit.search.with_start(recipe)).fit(table), threshold=fit.threshold
-    )
+    start = replace(start, baseline={k: v for k, v in start.baseline.items() if k in table.names or k in texts})
+    return replace(repeatable(fit, start).fit(table), threshold=fit.threshold)
 
 
 def with_terms(recipe: Recipe, terms: Terms, table: Table) -> Recipe:
-    """The recipe for these terms, less the options that would name what is no longer there."""
+    """The recipe for these terms of a prepared table, less the options that would name what is no longer there."""
     texts = {node.text for node in terms.variables}
     baseline = {name: level for name, level in recipe.baseline.items() if name in texts or name in table.names}
-    penalty = recipe.penalty
-    if penalty is not None and isinstance(penalty.factors, dict):
-        kept = (name for name in penalty.factors if name.startswith(terms.labels) or nodes.quoted(name) in terms.labels)
-        penalty = replace(penalty, factors={name: penalty.factors[name] for name in kept})
-    return replace(recipe, formula=terms.text, baseline=baseline, penalty=penalty)
+    learner = recipe.learner
+    if isinstance(learner, Penalty) and isinstance(factors := learner.penalty_factor, dict):
+        kept = (name for name in factors if name.startswith(terms.labels) or nodes.quoted(name) in terms.labels)
+        learner = replace(learner, penalty_factor={name: factors[name] for name in kept})
+    return replace(recipe, formula=terms.text, baseline=baseline, learner=learner, prepare=())
 
 
-def update(fit: Fit, change: str) -> Fit:
-    terms = updated(fit.blueprint.terms, change)
-    recipe = with_terms(fit.recipe, terms, fit.training_table)
-    if terms.response == fit.blueprint.terms.response:
-        return replace(recipe.fit(fit.training_table), threshold=fit.threshold)
-    return replace(recipe, positive=None, reference=None).fit(fit.training_table)
+@dataclass(frozen=True)
+class Updated:
+    """A change to whatever terms the steps or an earlier search choose, so that validation repeats the choice too."""
+
+    start: Recipe
+    before: Search | None
+    change: str
+
+    @property
+    def formulas(self) -> tuple[str, ...]:
+        return (*(self.before.formulas if self.before else ()), self.change)
+
+    def with_start(self, start: Recipe) -> "Updated":
+        return replace(self, start=start, before=self.before and self.before.with_start(start))
+
+    def fit(self, table: Table) -> Any:
+        table = prepared(self.start, table, self.formulas)
+        first = (self.before or self.start).fit(table)
+        recipe = with_terms(first.recipe, updated(first.blueprint.terms, self.change), table)
+        fit = recipe.fit(table)
+        return replace(fit, search=self, notes=(*(note for note in first.notes if OPTIMISM in note), *fit.notes))
 
 
-def with_threshold(fit: Fit, threshold: float) -> Fit:
+def update(fit: BaseFit, change: str) -> Any:
+    terms, start, table = updated(fit.blueprint.terms, change), fit.start, fit.raw_table
+    if terms.response != fit.blueprint.terms.response:
+        # What was chosen for one response says nothing of another, so the steps begin again.
+        formula = substituted(parse(start.formula), change).text
+        recipe = replace(start, formula=formula) if start.prepare else with_terms(fit.recipe, terms, table)
+        return replace(recipe, positive=None, reference=None).fit(table)
+    remembers = start.prepare or fit.search
+    plan = Updated(start, fit.search, change) if remembers else with_terms(fit.recipe, terms, table)
+    return replace(plan.fit(table), threshold=fit.threshold)
+
+
+def with_threshold(fit: BaseFit, threshold: float) -> Any:
     if len(fit.response.classes) != 2:
         raise DevianceError(f"A threshold needs a response with two classes, and {fit.response_name} is not one.")
-    if not _within(threshold, 0, 1):
+    if not is_within(threshold, 0, 1):
         raise DevianceError(f"The threshold must be a probability from 0 to 1, not {threshold!r}.")
     return replace(fit, threshold=float(threshold))

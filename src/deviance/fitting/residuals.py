@@ -7,7 +7,8 @@ import pandas as pd
 
 from deviance.data.columns import Array
 from deviance.fitting.fit import Fit
-from deviance.fitting.predict import Scored, gathered, labelled
+from deviance.fitting.predict import labelled
+from deviance.fitting.scored import Scored, gathered
 from deviance.fitting.training import outcome_of, scored_training
 from deviance.runtime.errors import check_choice
 from deviance.runtime.threads import Computing

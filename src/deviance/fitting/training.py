@@ -8,9 +8,10 @@ import numpy as np
 from deviance.data.columns import Array
 from deviance.data.source import Source
 from deviance.design.rows import Rows
+from deviance.fitting.base import BaseFit
 from deviance.fitting.fit import Fit
 from deviance.fitting.likelihood import parts_of, precision_of, with_weight
-from deviance.fitting.predict import Scored, scored
+from deviance.fitting.scored import Scored, scored
 from deviance.solve.estimate import Estimates, design_problem, estimate
 from deviance.solve.families import family_named
 from deviance.solve.family import Outcome
@@ -20,11 +21,11 @@ from deviance.solve.problem import Batch, Problem
 from deviance.solve.sample import Part
 
 
-def _complete_rows(fit: Fit) -> Source[Rows]:
+def _complete_rows(fit: BaseFit) -> Source[Rows]:
     return fit.blueprint.rows(fit.training_table, observed=True, weights=fit.recipe.weights, only=fit.usable)
 
 
-def training_parts(fit: Fit) -> Source[Part]:
+def training_parts(fit: BaseFit) -> Source[Part]:
     """The rows that count, with their outcomes."""
     return parts_of(with_weight(_complete_rows(fit)), fit.response, fit.family)
 

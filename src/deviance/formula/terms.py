@@ -93,6 +93,13 @@ def updated(old: Terms, change: str) -> Terms:
     return expand(Formula(response, right))
 
 
+def substituted(old: Formula, change: str) -> Formula:
+    """As `updated`, but on the formula as it was written, whose own `.` stays unexpanded."""
+    new = parse(change)
+    response = old.response if new.response is None else _replace_dot(new.response, old.response or nodes.DOT)
+    return Formula(response, _replace_dot(new.predictors, nodes.operation("(", old.predictors)))
+
+
 def _replace_dot(node: Node, replacement: Node) -> Node:
     if not isinstance(node, Call | Sum):
         return replacement if node == nodes.DOT else node

@@ -9,8 +9,8 @@ from scipy import special
 
 from deviance.data.columns import Array, Numbers
 from deviance.fitting.fit import Fit
-from deviance.fitting.predict import Scored, gathered
 from deviance.fitting.residuals import residuals_of
+from deviance.fitting.scored import Scored, gathered
 from deviance.fitting.training import left_by_design, outcome_of, scored_training, scores_and_weights, training_parts
 from deviance.solve.multinomial import Multinomial
 

@@ -10,39 +10,40 @@ import pandas as pd
 from deviance.data.columns import Array, Column, Factor, Levels, as_factor, taken
 from deviance.data.table import as_table
 from deviance.design.factors import Tally
+from deviance.fitting.base import BaseFit
 from deviance.fitting.fit import Fit
 from deviance.fitting.likelihood import positions_of
 from deviance.fitting.predict import predict
 from deviance.fitting.training import training_parts
 from deviance.formula import nodes
 from deviance.inference.intervals import predict_intervals
+from deviance.prepare.roles import FACTOR_FUNCTIONS
 from deviance.runtime.errors import DevianceError, suggestion
 from deviance.runtime.threads import Computing
 
 _GRID_POINTS = 20
-_FACTOR_FUNCTIONS = ("factor", "as.factor", "ordered", "relevel")
 
 
-def training_positions(fit: Fit) -> Array | slice:
-    if fit.estimates.n == fit.training_table.size:
+def training_positions(fit: BaseFit) -> Array | slice:
+    if fit.n == fit.training_table.size:
         return slice(None)
     with Computing():
         return positions_of(training_parts(fit))
 
 
-def is_discrete(fit: Fit, name: str) -> bool:
+def is_discrete(fit: BaseFit, name: str) -> bool:
     """Whether the model knows the column only at the values that it had."""
-    kind = fit.blueprint.kinds[name]
+    kind = fit.kind_of(name) if name in fit.columns else fit.blueprint.kinds[name]
     if isinstance(kind, Levels) or kind in ("text", "logical"):
         return True
     calls = (node for variable in fit.blueprint.terms.variables for node in nodes.walk(variable))
     return any(
-        isinstance(call, nodes.Call) and call.function in _FACTOR_FUNCTIONS and nodes.name(name) in call.arguments
+        isinstance(call, nodes.Call) and call.function in FACTOR_FUNCTIONS and nodes.name(name) in call.arguments
         for call in calls
     )
 
 
-def levels_of(fit: Fit, name: str, column: Column) -> tuple[Any, ...]:
+def levels_of(fit: BaseFit, name: str, column: Column) -> tuple[Any, ...]:
     """The values of a discrete column, the baseline first."""
     present = Tally.of(column).levels()
     for node, coding in zip(fit.blueprint.terms.variables, fit.blueprint.codings, strict=True):
@@ -51,27 +52,27 @@ def levels_of(fit: Fit, name: str, column: Column) -> tuple[Any, ...]:
     return present.values
 
 
-def predictor_named(fit: Fit, name: Any) -> str:
+def predictor_named(name: Any, columns: list[str]) -> str:
     name = unicodedata.normalize("NFC", str(name))
-    if name not in fit.blueprint.columns:
-        raise DevianceError(f"The model does not use a column {name!r}. {suggestion(name, fit.blueprint.columns)}")
+    if name not in columns:
+        raise DevianceError(f"The model does not use a column {name!r}. {suggestion(name, columns)}")
     return name
 
 
 def effects(fit: Fit, name: str, values: Any, at: Mapping[str, Any] | None, level: float) -> pd.DataFrame:
-    name = predictor_named(fit, name)
+    name = predictor_named(name, fit.columns)
     if not isinstance(at, Mapping | None):
         raise DevianceError('at must map columns to values, as in at={"Education": "low"}.')
-    given = {predictor_named(fit, key): value for key, value in (at or {}).items()}
+    given = {predictor_named(key, fit.columns): value for key, value in (at or {}).items()}
     if name in given:
         raise DevianceError(f"{name} is the column that varies, so give its values as values=, not in at.")
     given |= {} if values is None else {name: values}
-    rest = [column for column in fit.blueprint.columns if column not in given]
+    rest = [column for column in fit.columns if column not in given]
     rows = training_positions(fit) if rest else slice(None)
     for other in rest:
-        column = taken(fit.training_table.column(other), rows)
+        column = taken(fit.raw_table.column(other), rows)
         given[other] = _spread(fit, other, column) if other == name else _typical(fit, other, column)
-    order = [column for column in fit.blueprint.columns if column != name] + [name]
+    order = [column for column in fit.columns if column != name] + [name]
     lists = [list(given[key]) if pd.api.types.is_list_like(given[key]) else [given[key]] for key in order]
     grid = pd.MultiIndex.from_product(lists, names=order).to_frame(index=False)
     if fit.net is None:
@@ -88,14 +89,14 @@ def _as_kind(values: Any, column: Column) -> Any:
     return values if convert is None else convert(values, unit="D")
 
 
-def _spread(fit: Fit, name: str, column: Column) -> Any:
+def _spread(fit: BaseFit, name: str, column: Column) -> Any:
     if isinstance(column, Factor) or is_discrete(fit, name):
         return levels_of(fit, name, column)
     distinct = np.unique(column.values[~np.isnan(column.values)])
     return _as_kind(distinct if len(distinct) <= 10 else np.linspace(distinct[0], distinct[-1], _GRID_POINTS), column)
 
 
-def _typical(fit: Fit, name: str, column: Column) -> Any:
+def _typical(fit: BaseFit, name: str, column: Column) -> Any:
     """The mean, or the commonest level."""
     if isinstance(column, Factor) or is_discrete(fit, name):
         tally = Tally.of(as_factor(column))

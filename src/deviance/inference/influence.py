@@ -7,8 +7,8 @@ from deviance.data.columns import Array
 from deviance.design.builder import builder_for
 from deviance.fitting.fit import Fit
 from deviance.fitting.likelihood import positions_of
-from deviance.fitting.predict import Scored
 from deviance.fitting.residuals import residuals_of
+from deviance.fitting.scored import Scored
 from deviance.fitting.training import outcome_of, problem_of, scored_training, scores_and_weights, training_parts
 from deviance.runtime.errors import DevianceError, listing
 from deviance.runtime.threads import Computing

@@ -9,7 +9,8 @@ from deviance.data.columns import Array, label
 from deviance.data.table import GIVEN_WEIGHTS, Table, with_array
 from deviance.design.blueprint import as_weights
 from deviance.fitting.fit import Fit
-from deviance.fitting.predict import Scored, for_every_row
+from deviance.fitting.predict import for_every_row
+from deviance.fitting.scored import Scored, with_warnings
 from deviance.inference import wald
 from deviance.runtime.errors import DevianceError, check_choice
 from deviance.solve.multinomial import log_chance_variances, predictor_covariances
@@ -34,7 +35,8 @@ def predict_intervals(
         reach = critical * (se if noise is None else np.sqrt(se**2 + noise[part.rows.numbers]))
         return np.array([eta, se, eta - reach, eta + reach]) if type == "link" else _of_means(fit, eta, se, reach)
 
-    values = for_every_row(fit, table, unseen, statistics, working=fit.rank * len(fit.response.classes or "1"))
+    working = fit.rank * len(fit.response.classes or "1")
+    values = for_every_row(fit, table, unseen, lambda rows: with_warnings(fit, rows, table.size, statistics, working))
     if values.shape[1] == 1 or len(fit.response.classes) == 2:
         return pd.DataFrame(values[:, -1].T, table.index, list(STATISTICS))
     classes = fit.response.modelled if type == "link" else list(fit.response.classes)

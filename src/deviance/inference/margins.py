@@ -19,7 +19,7 @@ from deviance.design.factors import recoded
 from deviance.design.operators import COMPARISONS
 from deviance.design.rows import Rows
 from deviance.fitting.fit import Fit
-from deviance.fitting.predict import Scored
+from deviance.fitting.scored import Scored
 from deviance.fitting.training import outcome_of, scored_training
 from deviance.formula import nodes
 from deviance.inference import wald
@@ -160,7 +160,9 @@ def margins(fit: Fit, columns: Any, level: float) -> pd.DataFrame:
     used = [
         name for node in fit.blueprint.terms.variables for name in nodes.names_in(node) if name in fit.blueprint.kinds
     ]
-    wanted = used if columns is None else [predictor_named(fit, name) for name in np.atleast_1d(columns)]
+    wanted = (
+        used if columns is None else [predictor_named(name, fit.blueprint.columns) for name in np.atleast_1d(columns)]
+    )
     with Computing():
         rows = training_positions(fit)
         predictors = [_Predictor(fit, name, rows) for name in dict.fromkeys(wanted)]

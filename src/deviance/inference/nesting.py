@@ -4,7 +4,7 @@ import numpy as np
 
 from deviance.data.columns import Array
 from deviance.fitting.fit import Fit
-from deviance.fitting.predict import Scored, gathered
+from deviance.fitting.scored import Scored, gathered
 from deviance.fitting.training import left_by_design, outcome_of, problem_of, scored_training
 from deviance.runtime.errors import DevianceError
 from deviance.runtime.threads import Computing

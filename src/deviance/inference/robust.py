@@ -9,7 +9,7 @@ from deviance.data.columns import Array, as_factor
 from deviance.data.table import with_array
 from deviance.design.block import Sums
 from deviance.fitting.fit import Fit, Robust
-from deviance.fitting.predict import Scored, gathered
+from deviance.fitting.scored import Scored, gathered
 from deviance.fitting.training import scored_training, scores_and_weights
 from deviance.runtime.errors import DevianceError, check_choice
 from deviance.runtime.threads import Computing
@@ -72,8 +72,8 @@ def _meat(fit: Fit, power: float) -> Array:
 def _codes(fit: Fit, cluster: Any) -> Array:
     """Each table row's cluster, or -1."""
     if isinstance(cluster, str):
-        return as_factor(fit.training_table.column(cluster)).codes
-    return as_factor(with_array(fit.training_table, _GIVEN_CLUSTERS, cluster).column(_GIVEN_CLUSTERS)).codes
+        return as_factor(fit.raw_table.column(cluster)).codes
+    return as_factor(with_array(fit.raw_table, _GIVEN_CLUSTERS, cluster).column(_GIVEN_CLUSTERS)).codes
 
 
 def _clustered_meat(fit: Fit, codes: Array, power: float) -> tuple[int, Array]:

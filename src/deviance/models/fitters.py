@@ -1,6 +1,6 @@
 """The public functions that fit a model from a formula."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -11,21 +11,32 @@ from deviance.design.matrix import spelled_out
 from deviance.fitting.recipes import fit_to, recipe_from
 from deviance.formula.parse import parse
 from deviance.models.likelihood import LikelihoodModel
+from deviance.prepare.step import Step
 from deviance.runtime.threads import Computing
 
 Baseline = Mapping[str, Any] | None
+Steps = Sequence[Step]
 
 
 def lm(
-    formula: str, data: Any, *, weights: Any = None, baseline: Baseline = None, contrasts: str = "polynomial"
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    prepare: Steps = (),
+    baseline: Baseline = None,
+    contrasts: str = "polynomial",
 ) -> LikelihoodModel:
     """Linear regression, as R's `lm`.
 
     `data` is a pandas, polars or pyarrow table, a dict of columns, or a file path. `weights` is a column
-    name or an array. `baseline={"stage": "II"}` picks the level that a factor's others are compared with.
+    name or an array. `prepare` lists steps, such as `Impute()`, that the model learns and replays.
+    `baseline={"stage": "II"}` picks the level that a factor's others are compared with.
     `contrasts="treatment"` codes ordered factors like unordered ones.
     """
-    return LikelihoodModel(fit_to(recipe_from("lm", formula, "gaussian", baseline, contrasts=contrasts), data, weights))
+    return LikelihoodModel(
+        fit_to(recipe_from("lm", formula, "gaussian", baseline, contrasts=contrasts, prepare=prepare), data, weights)
+    )
 
 
 def glm(
@@ -35,6 +46,7 @@ def glm(
     family: str | None = None,
     link: str | None = None,
     weights: Any = None,
+    prepare: Steps = (),
     positive: Any = None,
     baseline: Baseline = None,
     contrasts: str = "polynomial",
@@ -45,7 +57,9 @@ def glm(
     decides. A binomial response is two classes, `cbind(successes, failures)`, or proportions with the trials
     as `weights`. The event is the second class unless `positive` names it. Other arguments are as in `lm`.
     """
-    recipe = recipe_from("glm", formula, family, baseline, link=link, positive=positive, contrasts=contrasts)
+    recipe = recipe_from(
+        "glm", formula, family, baseline, link=link, positive=positive, contrasts=contrasts, prepare=prepare
+    )
     return LikelihoodModel(fit_to(recipe, data, weights))
 
 
@@ -55,6 +69,7 @@ def multinom(
     *,
     reference: Any = None,
     weights: Any = None,
+    prepare: Steps = (),
     baseline: Baseline = None,
     contrasts: str = "polynomial",
 ) -> LikelihoodModel:
@@ -63,7 +78,9 @@ def multinom(
     Each class is compared with `reference`, by default the first. The response is a column of classes, or
     `cbind` of a count for each class. Other arguments are as in `lm`.
     """
-    recipe = recipe_from("multinom", formula, "multinomial", baseline, reference=reference, contrasts=contrasts)
+    recipe = recipe_from(
+        "multinom", formula, "multinomial", baseline, reference=reference, contrasts=contrasts, prepare=prepare
+    )
     return LikelihoodModel(fit_to(recipe, data, weights))
 
 
@@ -72,6 +89,7 @@ def firth(
     data: Any,
     *,
     weights: Any = None,
+    prepare: Steps = (),
     positive: Any = None,
     reference: Any = None,
     baseline: Baseline = None,
@@ -82,7 +100,9 @@ def firth(
     With two classes it is R's `logistf`, and takes `positive`; with more it is `brglm2::brmultinom`, and takes
     `reference`. Intervals and p-values come from the profile of the penalised likelihood.
     """
-    recipe = recipe_from("firth", formula, None, baseline, positive=positive, reference=reference, contrasts=contrasts)
+    recipe = recipe_from(
+        "firth", formula, None, baseline, positive=positive, reference=reference, contrasts=contrasts, prepare=prepare
+    )
     return LikelihoodModel(fit_to(recipe, data, weights))
 
 

@@ -11,13 +11,13 @@ from deviance.data.table import as_table
 from deviance.fitting.fit import Fit
 from deviance.inference import anova as tables
 from deviance.inference import checks, influence, intervals, margins, profile, ratios, robust, tests, wald
-from deviance.models.model import Model
+from deviance.models.linear import LinearModel
 from deviance.report.summary import Summary, summarise
 from deviance.runtime.errors import DevianceError
 from deviance.selection.trace import Trace, trace
 
 
-class LikelihoodModel(Model):
+class LikelihoodModel(LinearModel):
     """What `lm`, `glm`, `multinom` and `firth` return."""
 
     @property

@@ -1,21 +1,21 @@
 """What every model offers."""
 
-from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar
 
 import pandas as pd
 
 from deviance.data.table import as_table
 from deviance.display.document import Document
-from deviance.fitting import predict, recipes, residuals
-from deviance.fitting.fit import Fit
-from deviance.inference import effects
+from deviance.fitting import predict, recipes
+from deviance.fitting.base import BaseFit
+
+F = TypeVar("F", bound=BaseFit)
 
 
-class Model:
+class Model(Generic[F]):
     """A fitted model. It remembers how it was made, and never changes."""
 
-    def __init__(self, fit: Fit) -> None:
+    def __init__(self, fit: F) -> None:
         self._fit = fit
 
     @property
@@ -31,12 +31,12 @@ class Model:
     @property
     def columns(self) -> list[str]:
         """The columns that `predict` needs."""
-        return list(self._fit.blueprint.columns)
+        return list(self._fit.columns)
 
     @property
     def n(self) -> int:
         """The number of rows used: those with no gaps and some weight."""
-        return self._fit.estimates.n
+        return self._fit.n
 
     @property
     def notes(self) -> list[str]:
@@ -61,34 +61,6 @@ class Model:
     def link(self) -> str:
         return self._fit.link_name
 
-    @property
-    def deviance(self) -> float:
-        """For `lm`, the residual sum of squares."""
-        return self._fit.estimates.deviance
-
-    @property
-    def null_deviance(self) -> float:
-        """The deviance with only the intercept and any offset."""
-        return self._fit.estimates.null_deviance
-
-    @property
-    def fitted(self) -> pd.Series | pd.DataFrame:
-        """The fitted means of the training rows without gaps."""
-        return residuals.fitted(self._fit)
-
-    def residuals(self, type: str | None = None) -> pd.Series | pd.DataFrame:
-        """ "deviance" (the default for `glm`), "response" (for the others), "pearson" or "working"."""
-        return residuals.residuals(self._fit, type)
-
-    def effects(
-        self, column: str, values: Any = None, at: Mapping[str, Any] | None = None, level: float = 0.95
-    ) -> pd.DataFrame:
-        """Predictions as one column varies, with intervals if the model has standard errors.
-
-        The others are held as `at` says, or else at their mean or commonest level.
-        """
-        return effects.effects(self._fit, column, values, at, level)
-
     def summary(self) -> Document:
         raise NotImplementedError
 
@@ -112,7 +84,7 @@ class Model:
         """The same model, predicting the event when its probability is at least this."""
         return type(self)(recipes.with_threshold(self._fit, threshold))
 
-    def _after(self, fit: Fit) -> Self:
+    def _after(self, fit: F) -> Self:
         """The model for a new fit of this one's recipe."""
         return type(self)(fit)
 

@@ -5,14 +5,15 @@ from typing import Any
 
 import pandas as pd
 
-from deviance.fitting.recipes import penalised_fit, recipe_from
-from deviance.models.fitters import Baseline
-from deviance.models.model import Model
+from deviance.fitting.penalty import Penalty
+from deviance.fitting.recipes import fit_to, recipe_from, with_folds
+from deviance.models.fitters import Baseline, Steps
+from deviance.models.linear import LinearModel
 from deviance.report import net
 from deviance.runtime.errors import DevianceError
 
 
-class PenalisedModel(Model):
+class PenalisedModel(LinearModel):
     """What `elastic_net`, `lasso` and `ridge` return. Its estimates are shrunk, so it has no p-values."""
 
     @property
@@ -50,8 +51,9 @@ def elastic_net(
     folds: Any = 10,
     rule: str = "1se",
     penalty_factor: Mapping[str, float] | Sequence[float] | None = None,
-    seed: int | None = None,
+    seed: Any = None,
     weights: Any = None,
+    prepare: Steps = (),
     positive: Any = None,
     baseline: Baseline = None,
     contrasts: str = "polynomial",
@@ -63,8 +65,10 @@ def elastic_net(
     penalty ("min") or the largest within a standard error of it ("1se"). `penalty_factor={"age": 0}` scales
     a term's penalty. Other arguments are as in `glm`.
     """
-    recipe = recipe_from("elastic_net", formula, family, baseline, positive=positive, contrasts=contrasts)
-    return PenalisedModel(penalised_fit(recipe, data, weights, alpha, penalty, folds, rule, penalty_factor, seed))
+    table, folds = with_folds(data, folds)
+    learner = Penalty(alpha, penalty, folds, rule, penalty_factor, seed)
+    options = {"positive": positive, "contrasts": contrasts, "prepare": prepare, "learner": learner}
+    return PenalisedModel(fit_to(recipe_from("elastic_net", formula, family, baseline, **options), table, weights))
 
 
 def lasso(formula: str, data: Any, **options: Any) -> PenalisedModel:

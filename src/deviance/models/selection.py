@@ -9,7 +9,7 @@ import pandas as pd
 from deviance.display import numbers
 from deviance.display.document import Document, Grid, Section
 from deviance.fitting.recipes import recipe_from, with_rows
-from deviance.models.fitters import Baseline
+from deviance.models.fitters import Baseline, Steps
 from deviance.models.likelihood import LikelihoodModel, fits_of
 from deviance.selection import stepwise
 from deviance.selection.subsets import BestSubset, Subsets
@@ -62,6 +62,7 @@ def best_subsets(
     max_size: int | None = None,
     family: str | None = None,
     weights: Any = None,
+    prepare: Steps = (),
     positive: Any = None,
     baseline: Baseline = None,
     contrasts: str = "polynomial",
@@ -71,7 +72,7 @@ def best_subsets(
     `force` names terms that every subset has, and `max_size` limits the number of terms.
     Other arguments are as in `glm`.
     """
-    recipe = recipe_from("glm", formula, family, baseline, positive=positive, contrasts=contrasts)
+    recipe = recipe_from("glm", formula, family, baseline, positive=positive, contrasts=contrasts, prepare=prepare)
     recipe, table = with_rows(recipe, data, weights)
     search = BestSubset(recipe, (force,) if isinstance(force, str) else tuple(force), max_size)
     return BestSubsets(Subsets(search, table, keep))

@@ -10,7 +10,8 @@ from deviance.display import numbers
 from deviance.display.document import Grid, Lines, Section
 from deviance.fitting.elastic_net import chosen_step
 from deviance.fitting.fit import Fit, Net
-from deviance.report.summary import ModelSummary
+from deviance.fitting.penalty import Penalty
+from deviance.report.base import ModelSummary
 
 _MOST_SHOWN = 60
 
@@ -42,8 +43,13 @@ def path(fit: Fit) -> pd.DataFrame:
     return pd.DataFrame({"penalty": net.penalties, "df": df, "deviance_explained": net.explained, **errors})
 
 
-class NetSummary(ModelSummary):
+class NetSummary(ModelSummary[Fit]):
     """A penalised model's summary. `table`, `statistics` and `notes` hold its figures."""
+
+    def _title(self) -> str:
+        alpha = self.statistics["alpha"]
+        name = {1: "Lasso", 0: "Ridge regression"}.get(alpha, f"Elastic net with alpha {alpha:g}")
+        return f"{name}: {self._fit.family_name} family"
 
     def _body(self) -> list[Section]:
         fit, text = self._fit, {name: numbers.number(value) for name, value in self.statistics.items()}
@@ -52,8 +58,8 @@ class NetSummary(ModelSummary):
         title = f"Coefficients that are not 0 ({len(kept):,} of {len(self.table):,}):"
         footer = f"and {len(kept) - len(shown):,} more in coef" * (len(kept) > len(shown))
         lines = [f"Penalty: {text['penalty']}", f"Deviance explained: {self.statistics['deviance_explained']:.1%}"]
-        if "cv_mean" in text and fit.recipe.penalty is not None:
-            lines[0] += f", by the {fit.recipe.penalty.rule} rule in {net_of(fit).folds}-fold cross-validation"
+        if "cv_mean" in text and isinstance(options := fit.recipe.learner, Penalty):
+            lines[0] += f", by the {options.rule} rule in {net_of(fit).folds}-fold cross-validation"
             measure = "mean squared error" if fit.family.is_least_squares else "mean deviance"
             lines.append(f"Cross-validated {measure}: {text['cv_mean']} (standard error {text['cv_se']})")
         grid = Grid(title, [("", list(shown.index)), ("Estimate", numbers.together(shown))], footer)
@@ -61,8 +67,8 @@ class NetSummary(ModelSummary):
 
 
 def summarise(fit: Fit) -> NetSummary:
-    net, estimates, options = net_of(fit), fit.estimates, fit.recipe.penalty
-    assert options is not None
+    net, estimates, options = net_of(fit), fit.estimates, fit.recipe.learner
+    assert isinstance(options, Penalty)
     statistics = {"n": estimates.n, "alpha": options.alpha, "penalty": net.penalty, "deviance": estimates.deviance}
     statistics["deviance_explained"] = 1 - estimates.deviance / (estimates.null_deviance or np.nan)
     if net.errors is not None:

@@ -1,7 +1,6 @@
 """R's summary of a fit, followed by what to watch out for."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import compress
 from typing import Any
 
@@ -9,56 +8,36 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from deviance.data.columns import label
-from deviance.data.table import GIVEN_WEIGHTS
 from deviance.display import numbers
-from deviance.display.document import Bullets, Document, Grid, Lines, Section
+from deviance.display.document import Grid, Lines, Section
 from deviance.fitting.fit import Fit
 from deviance.fitting.residuals import quartiles
 from deviance.inference import profile, wald
 from deviance.inference.influence import hauck_donner
 from deviance.inference.profile import penalised_rises
-from deviance.runtime.errors import counted, listing
+from deviance.report.base import ModelSummary
+from deviance.runtime.errors import listing
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class ModelSummary(Document):
-    """What every model's summary holds, and how it begins and ends."""
-
-    table: pd.DataFrame
-    statistics: dict[str, Any]
-    notes: list[str]
-    _fit: Fit
-
-    def to_dict(self) -> dict[str, Any]:
-        """All of it as plain Python values."""
-        fit = self._fit
-        return {
-            "model": fit.recipe.fitter,
-            "formula": fit.recipe.formula,
-            "family": fit.family_name,
-            "link": fit.link_name,
-            "classes": list(fit.response.classes),
-            "event": fit.response.event,
-            **self.statistics,
-            **self.table.rename(columns={"estimate": "coef"}).to_dict(),
-            **self._flagged(),
-            "notes": self.notes,
-        }
-
-    def _flagged(self) -> dict[str, list[str]]:
-        return {}
-
-    def _body(self) -> list[Section]:
-        raise NotImplementedError
-
-    def _sections(self) -> list[Section]:
-        notes = [Bullets("Notes:", self.notes)] if self.notes else []
-        return [Lines(list(_heading(self._fit))), *self._body(), *notes]
-
-
-class Summary(ModelSummary):
+class Summary(ModelSummary[Fit]):
     """A model's summary. It prints as R's does; `table`, `statistics` and `notes` hold its figures."""
+
+    has_reference = True
+
+    def _title(self) -> str:
+        fit = self._fit
+        if fit.recipe.fitter == "lm":
+            return "Linear regression"
+        if fit.is_penalised:
+            return f"Firth's penalised {'multinomial ' if fit.family.leading else ''}logistic regression"
+        if fit.family.leading:
+            return "Multinomial logistic regression"
+        return f"Generalised linear model: {fit.family_name} family, {fit.link_name} link"
+
+    def _particulars(self) -> Iterator[str]:
+        if (robust := self._fit.robust) is not None:
+            clusters = f", in {robust.clusters:,} clusters of {robust.cluster}" if robust.cluster else ""
+            yield f"Standard errors: robust ({robust.kind}){clusters}"
 
     def _flagged(self) -> dict[str, list[str]]:
         names = self.table.index
@@ -127,39 +106,6 @@ def _hauck_donner_note(fit: Fit) -> list[str]:
         f"Hauck-Donner effect in {listing(flagged, 8)}: the estimate is so large that its Wald p-value understates "
         "the evidence. Trust confint() and drop1() instead."
     ] * bool(flagged)
-
-
-def _heading(fit: Fit) -> Iterator[str]:
-    if (penalty := fit.recipe.penalty) is not None:
-        name = {1: "Lasso", 0: "Ridge regression"}.get(penalty.alpha, f"Elastic net with alpha {penalty.alpha:g}")  # type: ignore[call-overload]
-        yield f"{name}: {fit.family_name} family"
-    elif fit.recipe.fitter == "lm":
-        yield "Linear regression"
-    elif fit.is_penalised:
-        yield f"Firth's penalised {'multinomial ' if fit.family.leading else ''}logistic regression"
-    elif fit.family.leading:
-        yield "Multinomial logistic regression"
-    else:
-        yield f"Generalised linear model: {fit.family_name} family, {fit.link_name} link"
-    yield f"Formula: {fit.recipe.formula}"
-    weights = {None: "", GIVEN_WEIGHTS: ", weighted"}.get(fit.recipe.weights, f", weighted by {fit.recipe.weights}")
-    yield f"Data: {counted(fit.estimates.n, 'row')}{weights}"
-    if fit.robust is not None:
-        clusters = f", in {fit.robust.clusters:,} clusters of {fit.robust.cluster}" if fit.robust.cluster else ""
-        yield f"Standard errors: robust ({fit.robust.kind}){clusters}"
-    response = fit.response
-    if response.classes:
-        other, event = label(response.classes[response.reference]), label(response.modelled[0])
-        if fit.net is not None and fit.family.leading:
-            yield f"Classes: {listing(map(label, response.classes), 20)}"
-        elif len(response.classes) > 2 or (fit.family.leading and response.kind == "counts"):
-            yield f"Reference class: {other}"
-        elif response.kind == "counts":
-            yield f"Event: the {'first' if response.reference else 'second'} count of {fit.response_name}"
-        else:
-            yield f"Event: {fit.response_name} = {event}, against {other}"
-    elif response.kind == "proportions":
-        yield f"Event: what {fit.response_name} is the proportion of"
 
 
 def _residuals(fit: Fit) -> Grid:

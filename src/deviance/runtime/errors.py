@@ -1,6 +1,7 @@
 """The one error and the one warning that users meet, and help with wording them."""
 
 import difflib
+import numbers
 import sys
 import warnings
 from collections.abc import Collection, Iterable
@@ -44,6 +45,17 @@ def suggestion(wrong: str, known: Collection[str]) -> str:
     if nearest:
         return f"Did you mean {by_lower_case[nearest[0]]!r}?"
     return f"Choose from: {listing(known, 30)}."
+
+
+def is_within(value: object, low: float, high: float) -> bool:
+    return isinstance(value, numbers.Real) and low <= float(value) <= high
+
+
+def whole_number(option: str, value: object, low: int, high: int = 10**9) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not low <= int(value) <= high:
+        limits = f"from {low:,} " + ("up" if high == 10**9 else f"to {high:,}")
+        raise DevianceError(f"{option} must be a whole number {limits}, not {value!r}.")
+    return int(value)
 
 
 def check_choice(option: str, value: object, choices: Collection[str]) -> None:

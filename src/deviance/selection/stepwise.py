@@ -9,8 +9,11 @@ from scipy import special
 
 from deviance.data.table import Table
 from deviance.design.learn import expanded
-from deviance.fitting.fit import Fit, Recipe, Search
+from deviance.fitting.base import Recipe, Search
+from deviance.fitting.fit import Fit
 from deviance.fitting.likelihood import set_up
+from deviance.fitting.notes import OPTIMISM
+from deviance.fitting.preparing import prepared, with_extra_terms
 from deviance.formula.parse import Formula, parse
 from deviance.formula.terms import Terms, expand, updated
 from deviance.inference.tests import without
@@ -19,7 +22,6 @@ from deviance.runtime.progress import Progress
 from deviance.runtime.threads import Computing
 from deviance.selection.candidates import Model, Score, candidates_for
 
-OPTIMISM = "p-values and intervals after selection are optimistic"
 _TIE = 1e-9
 
 
@@ -33,6 +35,10 @@ class Stepwise:
     enter: float
     stay: float
     before: Search | None = None  # an earlier search from `start`, whose choice this one begins with
+
+    @property
+    def formulas(self) -> tuple[str, ...]:
+        return (*(self.before.formulas if self.before else ()), *([self.upper] if self.upper else []))
 
     def with_start(self, start: Recipe) -> "Stepwise":
         return replace(self, start=start, before=self.before and self.before.with_start(start))
@@ -64,9 +70,10 @@ def step(fit: Fit, scope: Any, direction: str | None, criterion: str | None, ent
     if not isinstance(scope, str | None) and not (isinstance(scope, tuple | list) and len(scope) == 2):
         raise DevianceError('scope must be the widest formula, such as "~ x1 + x2", or a (lower, upper) pair.')
     lower, upper = (None, scope) if isinstance(scope, str | None) else scope
-    start = fit.recipe if fit.search is None else fit.search.start
-    search = Stepwise(start, lower, upper, direction, criterion, float(enter), float(stay), fit.search)
-    return replace(search.fit(fit.training_table), threshold=fit.threshold)
+    if not all(isinstance(each, str | None) for each in (lower, upper)):
+        raise DevianceError('Each end of the scope must be a formula, such as "~ x1 + x2", or None.')
+    search = Stepwise(fit.start, lower, upper, direction, criterion, float(enter), float(stay), fit.search)
+    return replace(search.fit(fit.raw_table), threshold=fit.threshold)
 
 
 @dataclass(frozen=True)
@@ -80,11 +87,12 @@ class Walk:
     """One search on one table."""
 
     def __init__(self, search: Stepwise, table: Table) -> None:
+        table = prepared(search.start, table, search.formulas)
         self.search, recipe = search, search.start if search.before is None else search.before.fit(table).recipe
-        start, notes = expanded(parse(recipe.formula), table, recipe.weights)
+        start, notes = expanded(with_extra_terms(recipe, table), table, recipe.weights)
         lower, upper = (_scope_terms(text, start, table, recipe) for text in (search.lower, search.upper))
         widest = updated(start, "~ . + " + (" + ".join(upper.labels) or ".")) if search.upper else start
-        self.setup = set_up(replace(recipe, formula=widest.text), table)
+        self.setup = set_up(replace(recipe, formula=widest.text, prepare=()), table)
         self.setup.notes += notes
         position = {frozenset(term): at for at, term in enumerate(self.setup.blueprint.terms.terms)}
         self.variables = list(position)
@@ -211,7 +219,7 @@ def _scope_terms(text: str | None, start: Terms, table: Table, recipe: Recipe) -
     """As in R, `.` stands for the start model's terms; but if it has none, for all the columns."""
     if text is None:
         return expand(parse("~ 1"))
-    parse(text := text if not isinstance(text, str) or "~" in text else f"~ {text}")
+    parse(text := text if "~" in text else f"~ {text}")
     if start.terms:
         return updated(start, text)
     return expanded(Formula(start.response, parse(text).predictors), table, recipe.weights)[0]

@@ -11,14 +11,15 @@ import scipy.linalg
 
 from deviance.data.columns import Array
 from deviance.data.table import Table
-from deviance.fitting.fit import Fit, Recipe
+from deviance.fitting.base import Recipe
+from deviance.fitting.fit import Fit
 from deviance.fitting.likelihood import set_up
+from deviance.fitting.notes import OPTIMISM
 from deviance.inference.tests import term_positions
-from deviance.runtime.errors import DevianceError, check_choice
+from deviance.runtime.errors import DevianceError, check_choice, whole_number
 from deviance.runtime.progress import Progress, run_stoppable
 from deviance.runtime.threads import Computing
 from deviance.selection.candidates import Candidates, Model, Score, candidates_for, required_margins
-from deviance.selection.stepwise import OPTIMISM
 
 # Bounds cope with this many free terms. Beyond it, the subsets must be few enough to try them all.
 _MOST_TERMS = {True: 50, False: 22}  # by whether it is least squares
@@ -33,6 +34,10 @@ class BestSubset:
     max_size: int | None
     criterion: str = "bic"
 
+    @property
+    def formulas(self) -> tuple[str, ...]:
+        return ()
+
     def with_start(self, start: Recipe) -> "BestSubset":
         return replace(self, start=start)
 
@@ -44,9 +49,8 @@ class Subsets:
     """One search on one table."""
 
     def __init__(self, search: BestSubset, table: Table, keep: int) -> None:
-        for name, value in (("keep", keep), ("max_size", 1 if search.max_size is None else search.max_size)):
-            if not isinstance(value, int | np.integer) or not 1 <= value <= 10_000:
-                raise DevianceError(f"{name} must be a whole number from 1 to 10,000, not {value!r}.")
+        whole_number("keep", keep, 1, 10_000)
+        whole_number("max_size", 1 if search.max_size is None else search.max_size, 1, 10_000)
         self.search, self.keep = search, keep
         with Computing():
             self.setup = setup = set_up(search.start, table)

@@ -11,12 +11,17 @@ from deviance.data.columns import Array, Levels
 from deviance.design.bases import Knots, Polynomials, Scaling
 from deviance.design.blueprint import Blueprint
 from deviance.design.factors import Breaks
-from deviance.fitting.fit import Fit, Net, Penalty, Recipe, Robust
+from deviance.fitting.base import BaseFit, Recipe
+from deviance.fitting.fit import Fit, Net, Robust
+from deviance.fitting.penalty import Penalty
+from deviance.fitting.recipes import Updated
 from deviance.fitting.response import Response
 from deviance.formula.nodes import Node
 from deviance.formula.parse import parse_expression
 from deviance.formula.terms import Terms
+from deviance.prepare.preparation import Preparation
 from deviance.report.summary import summarise
+from deviance.runtime.seeds import RSeed
 from deviance.selection.stepwise import Stepwise
 from deviance.selection.subsets import BestSubset
 from deviance.solve.basis import Basis
@@ -25,17 +30,17 @@ from deviance.solve.estimate import Divergence, Estimates
 _RECORDS = {
     kind.__name__: kind
     for kind in (
-        *(Fit, Recipe, Robust, Penalty, Net, Stepwise, BestSubset),
+        *(Fit, Recipe, Robust, Penalty, Net, Stepwise, BestSubset, Updated, RSeed, Preparation),
         *(Response, Estimates, Basis, Divergence),
         *(Blueprint, Terms, Levels, Breaks, Scaling, Polynomials, Knots),
     )
 }
 
 
-def to_plain(fit: Fit) -> tuple[Any, dict[str, Array]]:
+def to_plain(fit: BaseFit) -> tuple[Any, dict[str, Array]]:
     """Strict JSON data, and the arrays that it names."""
     arrays: dict[str, Array] = {}
-    if fit.net is None:
+    if isinstance(fit, Fit) and fit.net is None:
         repr(summarise(fit))  # so that the fit remembers what its summary needs from the rows
     return _encoded(dataclasses.replace(fit, table=None, usable=None), arrays), arrays
 

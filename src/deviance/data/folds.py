@@ -1,0 +1,37 @@
+"""Dealing rows into folds."""
+
+import numpy as np
+
+from deviance.data.columns import Array
+from deviance.runtime.errors import DevianceError, counted
+from deviance.runtime.seeds import Sampler
+
+
+def by_unit(strata: Array, units: Array | None) -> tuple[Array, Array | slice]:
+    """Each unit's stratum, which is the commonest among its rows, and each row's unit. By default a row is a unit."""
+    if units is None:
+        return strata, slice(None)
+    owners = np.unique(units, return_inverse=True)[1]
+    count = int(strata.max()) + 1
+    pairs, sizes = np.unique(owners * count + strata, return_counts=True)
+    commonest = np.empty(owners.max() + 1, np.intp)
+    order = np.argsort(sizes, kind="stable")
+    commonest[pairs[order] // count] = pairs[order] % count  # the last assignment to each unit stands
+    return commonest, owners
+
+
+def shuffled_within(strata: Array, draws: Sampler) -> Array:
+    """The positions in a random order, stratum by stratum."""
+    shuffled = draws.sample(len(strata), len(strata))
+    return shuffled[np.argsort(strata[shuffled], kind="stable")]
+
+
+def dealt(strata: Array, units: Array | None, folds: int, draws: Sampler) -> Array:
+    """A fold for each row, evenly within strata, and the same for all the rows of a unit."""
+    strata, owners = by_unit(strata, units)
+    if folds > len(strata):
+        noun = "row" if units is None else "group"
+        raise DevianceError(f"There are {folds:,} folds for {counted(len(strata), noun)}. Use fewer.")
+    codes = np.empty(len(strata), np.intp)
+    codes[shuffled_within(strata, draws)] = np.arange(len(strata)) % folds
+    return codes[owners]

@@ -1,0 +1,41 @@
+"""What the models with linear predictors share."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from deviance.fitting import residuals
+from deviance.fitting.fit import Fit
+from deviance.inference import effects
+from deviance.models.model import Model
+
+
+class LinearModel(Model[Fit]):
+    @property
+    def deviance(self) -> float:
+        """For `lm`, the residual sum of squares."""
+        return self._fit.estimates.deviance
+
+    @property
+    def null_deviance(self) -> float:
+        """The deviance with only the intercept and any offset."""
+        return self._fit.estimates.null_deviance
+
+    @property
+    def fitted(self) -> pd.Series | pd.DataFrame:
+        """The fitted means of the training rows without gaps."""
+        return residuals.fitted(self._fit)
+
+    def residuals(self, type: str | None = None) -> pd.Series | pd.DataFrame:
+        """ "deviance" (the default for `glm`), "response" (for the others), "pearson" or "working"."""
+        return residuals.residuals(self._fit, type)
+
+    def effects(
+        self, column: str, values: Any = None, at: Mapping[str, Any] | None = None, level: float = 0.95
+    ) -> pd.DataFrame:
+        """Predictions as one column varies, with intervals if the model has standard errors.
+
+        The others are held as `at` says, or else at their mean or commonest level.
+        """
+        return effects.effects(self._fit, column, values, at, level)

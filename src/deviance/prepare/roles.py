@@ -1,0 +1,97 @@
+"""Which columns a formula offers to its preparation steps."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from deviance.data.columns import Array, Column, Factor, as_factor
+from deviance.data.table import Table
+from deviance.design.blueprint import as_weights
+from deviance.design.expressions import Scope, learn_states
+from deviance.design.factors import Tally
+from deviance.design.learn import expanded
+from deviance.design.text import check_meant_as_factor
+from deviance.formula import nodes
+from deviance.formula.nodes import Call, Name, Node
+from deviance.formula.parse import Formula
+from deviance.formula.terms import expand
+from deviance.prepare.preparation import Roles
+from deviance.runtime.errors import DevianceError
+
+FACTOR_FUNCTIONS = ("factor", "as.factor", "ordered", "relevel")
+
+
+def roles_in(
+    formula: Formula, later: Sequence[Formula], table: Table, weights: str | None, aside: str | None, classes: bool
+) -> Roles:
+    """`later` are formulas from which a search or an update may take terms. `classes` is true of a class family."""
+    assert formula.response is not None
+    terms = expanded(formula, table, weights, aside)[0]
+    fixed = {*nodes.names_in(formula.response), *([weights] if weights else [])}
+    free = set(terms.predictor_names) - set(nodes.names_in(formula.predictors))
+    variables = [*terms.variables, *terms.offsets]
+    for other in later:
+        # As in `step`, a dot stands for every column if the first formula has no terms.
+        more = (
+            expand(other) if terms.terms else expanded(Formula(formula.response, other.predictors), table, weights)[0]
+        )
+        variables += [*more.variables, *more.offsets]
+        if not terms.terms:
+            free |= set(more.predictor_names) - set(nodes.names_in(other.predictors))
+    uses = [use for variable in variables for use in _uses(variable) if use[0] in table.names and use[0] not in fixed]
+    by_role = {role: {name for name, each in uses if each == role} for role in ("bare", "factor", "call")}
+    used = list(dict.fromkeys(name for name, _ in uses))
+    for name in used:
+        if name in by_role["bare"]:
+            check_text(table, name)
+    for name in fixed - {"T", "F", "pi"}:
+        table.require(name)
+    return Roles(
+        used,
+        free,
+        fixed,
+        by_role["factor"] - by_role["bare"] - by_role["call"],
+        by_role["call"] | (by_role["factor"] & by_role["bare"]),
+        lambda rows: response_of(formula.response, rows, weights, classes),
+        _weighty_rows(table, weights),
+    )
+
+
+def _uses(variable: Node) -> Iterator[tuple[str, str]]:
+    if isinstance(variable, Name):
+        yield variable.name, "bare"
+    elif isinstance(variable, Call) and variable.function in FACTOR_FUNCTIONS and len(variable.arguments) == 1:
+        yield from ((name, "factor" if role == "bare" else role) for name, role in _uses(variable.arguments[0]))
+    else:
+        yield from ((name, "call") for name in nodes.names_in(variable))
+
+
+def check_text(table: Table, name: str) -> None:
+    """Before a step can pool or drop the evidence that a column of numbers has a stray word."""
+    first = table.chunks.first()[name]
+    if not isinstance(first, Factor) or first.declared:
+        return
+    column = as_factor(table.column(name))
+
+    def row_of(text: str) -> str:
+        return table.row_name(int(column.looked_up([each == text for each in column.labels], False, bool).argmax()))
+
+    if present := Tally.of(column).present:
+        check_meant_as_factor(name, present, row_of)
+
+
+def _weighty_rows(table: Table, weights: str | None) -> Array | None:
+    if weights is None or (counts := as_weights(table.column(weights), weights) > 0).all():
+        return None
+    if not counts.any():
+        raise DevianceError("No rows are left: no weight is above 0. Give some rows a weight above 0.")
+    return np.flatnonzero(counts)
+
+
+def response_of(node: Node | None, table: Table, weights: str | None, classes: bool) -> tuple[Column, Array | None]:
+    """The response, as a factor if it is whole-number codes of classes, and the weights."""
+    assert node is not None
+    column = Scope(table.column, table.names, learn_states([node], table.chunks, table.names)).variable(node)
+    if classes and not isinstance(column, Factor) and column.suffixes is None and not (column.floats() % 1 > 0).any():
+        column = as_factor(column)
+    return column, None if weights is None else as_weights(table.column(weights), weights)

@@ -1,0 +1,109 @@
+"""What every preparation step is: options that learn a `Change` from training rows."""
+
+import unicodedata
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from deviance.data.columns import Array, Column, Numbers
+from deviance.data.table import Table
+from deviance.runtime.errors import DevianceError
+
+Fetch = Callable[[str], Column]
+
+
+@dataclass(frozen=True)
+class Training:
+    """The rows that a step learns from, and what the model makes of their columns."""
+
+    table: Table
+    labels: Collection[str] = ()  # columns of numbers that the formula uses only as factors
+    in_calls: Collection[str] = ()  # columns whose values a call depends on
+    response: Callable[[], tuple[Column, Array | None]] | None = None  # with the weights; a factor for classes
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """What a step learned, as plain data. Used as it is, it only takes columns away from `.`."""
+
+    notes: tuple[str, ...] = field(default=(), kw_only=True)
+    dropped: tuple[str, ...] = field(default=(), kw_only=True)
+
+    @property
+    def reads(self) -> Mapping[str, Sequence[str]]:
+        """For each column that it alters or adds, the columns that this takes."""
+        return {}
+
+    @property
+    def extra_terms(self) -> Mapping[str, str]:
+        """Added columns that join any formula that uses another: the added one to the other."""
+        return {}
+
+    def columns(self, wanted: Sequence[str], fetch: Fetch) -> dict[str, Column]:
+        """These keys of `reads`, for a run of rows."""
+        return {}
+
+
+@dataclass(frozen=True)
+class Step:
+    columns: Any = field(default=None, kw_only=True)  # a tuple of names, or None for the default
+
+    drops: ClassVar[bool] = False  # whether it drops or replaces columns, and so acts only on what `.` brings in
+
+    def __post_init__(self) -> None:
+        if self.columns is None:
+            return
+        if not isinstance(self.columns, Collection):
+            raise DevianceError(f'columns must list names, as in columns=["age", "income"], not {self.columns!r}.')
+        names = [self.columns] if isinstance(self.columns, str) else self.columns
+        object.__setattr__(self, "columns", tuple(dict.fromkeys(unicodedata.normalize("NFC", str(n)) for n in names)))
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
+    def learn(self, training: Training, columns: Sequence[str]) -> Change:
+        """Takes those of the columns that suit it. One that the user named and does not suit is an error."""
+        raise NotImplementedError
+
+    def suitable(self, columns: Sequence[str], suits: Callable[[str], bool], wanted: str) -> list[str]:
+        kept = [name for name in columns if suits(name)]
+        if self.columns is not None and len(kept) < len(columns):
+            stray = next(name for name in columns if name not in kept)
+            raise DevianceError(f"{self.name} needs {wanted}, and {stray} is not one. Leave it out of columns=.")
+        return kept
+
+    def fit(self, data: Any, response: str | None = None) -> Any:
+        """The step alone, learned from these rows; its `apply(data)` gives a prepared pandas table.
+
+        `response` names a column that it must leave as it is. `KeepBest` needs one.
+        """
+        from deviance.prepare.alone import FittedStep
+
+        return FittedStep(self, data, response)
+
+
+def finite_values(table: Table, name: str) -> Array:
+    """A column of numbers, with NaN for gaps, for a step to learn from."""
+    column = table.column(name)
+    assert isinstance(column, Numbers)
+    values = column.floats()
+    if (infinite := np.isinf(values)).any():
+        raise DevianceError(
+            f"{name} is infinite in {table.row_name(int(infinite.argmax()))}. Correct the value or mark it as a gap."
+        )
+    return values
+
+
+def is_measured(table: Table, name: str) -> bool:
+    """Whether the column holds plain numbers."""
+    column = table.chunks.first()[name]
+    return isinstance(column, Numbers) and column.kind == "number"
+
+
+def unused_name(name: str, taken: Collection[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
