@@ -1,0 +1,63 @@
+"""One class's scores in order, from which areas, intervals and curves follow without ranking every row."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from deviance.data.columns import Array
+from deviance.runtime.threads import ordered_map
+
+_WORTH_THREADS = 100_000  # rows
+
+
+@dataclass(frozen=True, slots=True)
+class Ranked:
+    values: Array  # distinct and rising
+    before: Array  # the weight below each value, and last of all the total
+
+    @staticmethod
+    def of(scores: Array, chosen: Array, weights: Array | None) -> "Ranked":
+        values = scores.compress(chosen)
+        if weights is None:
+            values.sort()  # vectorised, and several times as fast as argsort
+        else:
+            order = values.argsort()
+            values, weights = values.take(order), weights.compress(chosen).take(order)
+        edges = np.ones(len(values) + 1, bool)
+        np.not_equal(values[1:], values[:-1], out=edges[1:-1])
+        starts = edges.nonzero()[0]
+        before = starts if weights is None else np.append(0.0, weights.cumsum()).take(starts)
+        return Ranked(values if len(starts) == len(edges) else values.take(starts[:-1]), before)
+
+    @property
+    def total(self) -> float:
+        return float(self.before[-1])
+
+    @property
+    def weights(self) -> Array:
+        return self.before[1:] - self.before[:-1]
+
+    def below(self, scores: Array) -> Array:
+        """The weight below each score."""
+        return self.before.take(self.values.searchsorted(scores))
+
+    def placements(self, scores: Array) -> Array:
+        """The share of the weight below each score, a tie counting half."""
+        at = self.values.searchsorted(scores)
+        twice = self.before.take(at)
+        at += self.values.take(at, mode="clip") == scores
+        twice += self.before.take(at)
+        return twice / (2 * self.total)
+
+
+def both_ranked(scores: Array, happened: Array, weights: Array | None) -> tuple[Ranked, Ranked]:
+    """The scores of the events, and of the other rows."""
+    each = ordered_map if len(scores) >= _WORTH_THREADS else map
+    events, others = each(lambda chosen: Ranked.of(scores, chosen, weights), [happened, ~happened])
+    return events, others
+
+
+def area(scores: Array, happened: Array, weights: Array | None) -> float:
+    """The chance that an event outscores another row. Both kinds must have weight."""
+    events, others = both_ranked(scores, happened, weights)
+    return float((others.placements(events.values) * events.weights).sum() / events.total)
