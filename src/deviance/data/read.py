@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import sys
 import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -77,6 +78,7 @@ def read(
 
 
 def _contents(source: Any) -> tuple[str, bytes]:
+    source = sys.stdin.buffer if isinstance(source, str) and source == "-" else source
     is_path = isinstance(source, str | os.PathLike)
     if not is_path and not hasattr(source, "read"):
         raise DevianceError(f"read needs a path or an open file, not a {type(source).__name__}.")
