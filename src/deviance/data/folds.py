@@ -26,12 +26,18 @@ def shuffled_within(strata: Array, draws: Sampler) -> Array:
     return shuffled[np.argsort(strata[shuffled], kind="stable")]
 
 
-def dealt(strata: Array, units: Array | None, folds: int, draws: Sampler) -> Array:
-    """A fold for each row, evenly within strata, and the same for all the rows of a unit."""
-    strata, owners = by_unit(strata, units)
+def hands(strata: Array, folds: int, draws: Sampler, noun: str) -> list[Array]:
+    """The positions in each fold, spread evenly within strata."""
     if folds > len(strata):
-        noun = "row" if units is None else "group"
         raise DevianceError(f"There are {folds:,} folds for {counted(len(strata), noun)}. Use fewer.")
+    shuffled = shuffled_within(strata, draws)
+    return [shuffled[fold::folds] for fold in range(folds)]
+
+
+def dealt(strata: Array, units: Array | None, folds: int, draws: Sampler) -> Array:
+    """A fold for each row, the same for all the rows of a unit."""
+    strata, owners = by_unit(strata, units)
     codes = np.empty(len(strata), np.intp)
-    codes[shuffled_within(strata, draws)] = np.arange(len(strata)) % folds
+    for fold, hand in enumerate(hands(strata, folds, draws, "row" if units is None else "group")):
+        codes[hand] = fold
     return codes[owners]

@@ -1,7 +1,7 @@
 """A recipe says how to fit; a fit is a recipe with what it learned. Here is what all kinds share."""
 
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Protocol, Self
 
@@ -46,6 +46,10 @@ class Recipe:
     reference: Any = None
     prepare: tuple[Step, ...] = ()
     learner: Learner | None = None  # None for a likelihood fit
+    later: tuple[str, ...] = ()  # formulas from which a search may take more terms, which the steps must prepare too
+
+    def reaching(self, formula: str | None) -> "Recipe":
+        return replace(self, later=(*self.later, formula)) if formula and self.prepare else self
 
     @property
     def aside(self) -> str | None:
@@ -66,10 +70,6 @@ class Search(Protocol):
 
     @property
     def start(self) -> Recipe: ...
-    @property
-    def formulas(self) -> tuple[str, ...]:
-        """Those besides the start's from which it may take terms."""
-
     def with_start(self, start: Recipe) -> "Search": ...
     def fit(self, table: Table) -> Any: ...
 

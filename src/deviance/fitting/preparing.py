@@ -1,6 +1,5 @@
 """A recipe's preparation steps, learned from a table."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from deviance.data.columns import Array
@@ -31,11 +30,11 @@ def formula_of(recipe: Recipe) -> Formula:
     return formula
 
 
-def prepared(recipe: Recipe, table: Table, later: Sequence[str] = ()) -> Table:
-    """The table after the recipe's steps. `later` are formulas from which a search may take more terms."""
+def prepared(recipe: Recipe, table: Table) -> Table:
+    """The table after the recipe's steps."""
     if not recipe.prepare or isinstance(table, PreparedTable):
         return table
-    others = [parse(text if "~" in text else f"~ {text}") for text in later]
+    others = [parse(text if "~" in text else f"~ {text}") for text in recipe.later]
     classes = recipe.fitter == "firth" or (recipe.family or "").endswith("nomial")
     roles = roles_in(formula_of(recipe), others, table, recipe.weights, recipe.aside, classes)
     return learn_preparation(recipe.prepare, table, roles)

@@ -13,7 +13,7 @@ from deviance.data.table import GIVEN_FOLDS, GIVEN_WEIGHTS, Table, as_table, wit
 from deviance.fitting.base import BaseFit, Recipe, Search
 from deviance.fitting.notes import OPTIMISM
 from deviance.fitting.penalty import Penalty
-from deviance.fitting.preparing import checked_steps, prepared
+from deviance.fitting.preparing import checked_steps
 from deviance.formula import nodes
 from deviance.formula.parse import parse
 from deviance.formula.terms import Terms, substituted, updated
@@ -87,7 +87,7 @@ def with_terms(recipe: Recipe, terms: Terms, table: Table) -> Recipe:
     if isinstance(learner, Penalty) and isinstance(factors := learner.penalty_factor, dict):
         kept = (name for name in factors if name.startswith(terms.labels) or nodes.quoted(name) in terms.labels)
         learner = replace(learner, penalty_factor={name: factors[name] for name in kept})
-    return replace(recipe, formula=terms.text, baseline=baseline, learner=learner, prepare=())
+    return replace(recipe, formula=terms.text, baseline=baseline, learner=learner, prepare=(), later=())
 
 
 @dataclass(frozen=True)
@@ -98,16 +98,13 @@ class Updated:
     before: Search | None
     change: str
 
-    @property
-    def formulas(self) -> tuple[str, ...]:
-        return (*(self.before.formulas if self.before else ()), self.change)
-
     def with_start(self, start: Recipe) -> "Updated":
         return replace(self, start=start, before=self.before and self.before.with_start(start))
 
     def fit(self, table: Table) -> Any:
-        table = prepared(self.start, table, self.formulas)
-        first = (self.before or self.start).fit(table)
+        start = self.start.reaching(self.change)
+        first = (self.before.with_start(start) if self.before else start).fit(table)
+        table = first.training_table
         recipe = with_terms(first.recipe, updated(first.blueprint.terms, self.change), table)
         fit = recipe.fit(table)
         return replace(fit, search=self, notes=(*(note for note in first.notes if OPTIMISM in note), *fit.notes))

@@ -23,6 +23,11 @@ class Training:
     in_calls: Collection[str] = ()  # columns whose values a call depends on
     response: Callable[[], tuple[Column, Array | None]] | None = None  # with the weights; a factor for classes
 
+    def is_labels(self, name: str) -> bool:
+        """Whether only equality between the column's values matters."""
+        column = self.table.chunks.first()[name]
+        return not isinstance(column, Numbers) or column.kind == "logical" or name in self.labels
+
 
 @dataclass(frozen=True, eq=False)
 class Change:
@@ -35,6 +40,11 @@ class Change:
     def reads(self) -> Mapping[str, Sequence[str]]:
         """For each column that it alters or adds, the columns that this takes."""
         return {}
+
+    @property
+    def holds_rows(self) -> bool:
+        """Whether it keeps some of the training rows themselves."""
+        return False
 
     @property
     def extra_terms(self) -> Mapping[str, str]:

@@ -4,7 +4,9 @@ import difflib
 import numbers
 import sys
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import FrameType
 
 
@@ -16,8 +18,25 @@ class DevianceWarning(UserWarning):
     """A result was returned, but something invalidates part of it."""
 
 
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
+
+
+@contextmanager
+def collecting_warnings() -> Iterator[list[str]]:
+    """This thread's warnings go into a list instead. `warnings.catch_warnings` would affect every thread."""
+    messages: list[str] = []
+    token = _collected.set(messages)
+    try:
+        yield messages
+    finally:
+        _collected.reset(token)
+
+
 def warn(message: str) -> None:
     """Warn at the user's own line, however deep in the library the doubt arose."""
+    if (collected := _collected.get()) is not None:
+        collected.append(message)
+        return
     level = 1
     frame: FrameType | None = sys._getframe()
     while frame is not None and frame.f_globals.get("__name__", "").startswith("deviance."):

@@ -3,9 +3,10 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
+from operator import length_hint
 from typing import Any, TypeVar
 
 from deviance.runtime.errors import DevianceError
@@ -31,14 +32,14 @@ def thread_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def ordered_map(function: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
+def ordered_map(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
     """`map` on the pool. Results come in order, and only a few wait at a time."""
-    if len(items) < 2 or getattr(_this_thread, "in_pool", False) or (threads := thread_count()) == 1:
+    if length_hint(items, 2) < 2 or getattr(_this_thread, "in_pool", False) or (threads := thread_count()) == 1:
         return map(function, items)
     return _pooled(function, items, threads)
 
 
-def _pooled(function: Callable[[T], U], items: Sequence[T], threads: int) -> Iterator[U]:
+def _pooled(function: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:
     pool = _pool(threads, os.getpid())
     waiting: deque[Future[U]] = deque()
     try:

@@ -36,10 +36,6 @@ class Stepwise:
     stay: float
     before: Search | None = None  # an earlier search from `start`, whose choice this one begins with
 
-    @property
-    def formulas(self) -> tuple[str, ...]:
-        return (*(self.before.formulas if self.before else ()), *([self.upper] if self.upper else []))
-
     def with_start(self, start: Recipe) -> "Stepwise":
         return replace(self, start=start, before=self.before and self.before.with_start(start))
 
@@ -87,8 +83,11 @@ class Walk:
     """One search on one table."""
 
     def __init__(self, search: Stepwise, table: Table) -> None:
-        table = prepared(search.start, table, search.formulas)
-        self.search, recipe = search, search.start if search.before is None else search.before.fit(table).recipe
+        self.search, recipe = search, search.start.reaching(search.upper)
+        if search.before is not None:
+            first = search.before.with_start(recipe).fit(table)
+            recipe, table = first.recipe, first.training_table
+        table = prepared(recipe, table)
         start, notes = expanded(with_extra_terms(recipe, table), table, recipe.weights)
         lower, upper = (_scope_terms(text, start, table, recipe) for text in (search.lower, search.upper))
         widest = updated(start, "~ . + " + (" + ".join(upper.labels) or ".")) if search.upper else start

@@ -34,10 +34,6 @@ class BestSubset:
     max_size: int | None
     criterion: str = "bic"
 
-    @property
-    def formulas(self) -> tuple[str, ...]:
-        return ()
-
     def with_start(self, start: Recipe) -> "BestSubset":
         return replace(self, start=start)
 

@@ -73,7 +73,7 @@ def trace(fit: Fit) -> Trace:
     if not isinstance(fit.search, Stepwise):
         raise DevianceError("Only a model from step() has a trace.")
     with Computing():
-        walk = Walk(fit.search, fit.training_table)
+        walk = Walk(fit.search, fit.raw_table)
         return Trace(tuple(_step(walk, terms) for terms in walk.path()), fit.search.criterion)
 
 

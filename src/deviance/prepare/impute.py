@@ -1,0 +1,111 @@
+"""Filling gaps."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from deviance.data.columns import Column, Factor, Numbers, gaps_in, label, sorted_levels
+from deviance.design.factors import Tally
+from deviance.prepare.neighbours import Donors, learn_donors
+from deviance.prepare.step import Change, Fetch, Step, Training, finite_values, unused_name
+from deviance.runtime.errors import DevianceError, check_choice, counted, listing, whole_number
+
+GAP_LEVEL = "(missing)"
+
+
+@dataclass(frozen=True)
+class Impute(Step):
+    """Fills gaps with the "median", the "mean", or from the `k` nearest complete rows ("knn").
+
+    Under the first two, a column of labels gets its commonest. With `indicator`, a column that had gaps in
+    training also shows where: text as the level "(missing)", anything else in a new column `NAME_missing`.
+    """
+
+    method: str = "median"
+    k: int = 10
+    indicator: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("Impute's method", self.method, ("median", "mode", "mean", "knn"))
+        vars(self).update(k=whole_number("k", self.k, 1, 10_000), indicator=bool(self.indicator))
+
+    def learn(self, training: Training, columns: Sequence[str]) -> Change:
+        table = training.table
+        gaps = {name: int(np.count_nonzero(gaps_in(table.column(name)))) for name in columns}
+        if empty := [name for name in columns if gaps[name] == table.size]:
+            raise DevianceError(f"Impute has nothing to go on in {listing(empty)}: every row is a gap. Leave it out.")
+        gappy = [name for name in columns if gaps[name]]
+        marked = gappy if self.indicator else []
+        levelled = [name for name in marked if isinstance(c := table.column(name), Factor) and not c.ordered]
+        indicators = {unused_name(f"{name}_missing", table.names): name for name in marked if name not in levelled}
+        typical = table.chunks.first().each(lambda name: self._typical(training, name), columns)
+        values = dict(zip(columns, typical, strict=True)) | dict.fromkeys(levelled, GAP_LEVEL)
+        others = [name for name in columns if name not in levelled]
+        donors = learn_donors(training, others, self.k) if self.method == "knn" and others else None
+        return Fills(values, indicators, donors, notes=self._notes({name: gaps[name] for name in gappy}))
+
+    def _typical(self, training: Training, name: str) -> Any:
+        if self.method == "mode" or training.is_labels(name):
+            if isinstance(column := training.table.column(name), Numbers):
+                distinct, counts = np.unique(finite_values(training.table, name), return_counts=True)
+                return float(distinct[np.where(np.isnan(distinct), 0, counts).argmax()])
+            tally = Tally.of(column)
+            return tally.values[max(tally.levels().labels, key=tally.counts.__getitem__)]
+        values = finite_values(training.table, name)
+        values = values[~np.isnan(values)]
+        return float(values.mean() if self.method == "mean" else np.median(values, overwrite_input=True))
+
+    def _notes(self, gaps: dict[str, int]) -> tuple[str, ...]:
+        ways = {"knn": f"from the {self.k} nearest complete rows", "mode": "with the commonest value"}
+        way = ways.get(self.method, f"with the {self.method} or the commonest level")
+        return (
+            f"Imputed {counted(sum(gaps.values()), 'value')} {way}: "
+            f"{listing(f'{name} ({count:,})' for name, count in gaps.items())}. Standard errors and intervals "
+            "ignore that they were imputed, so they are too narrow.",
+        ) * bool(gaps)
+
+
+@dataclass(frozen=True, eq=False)
+class Fills(Change):
+    values: dict[str, Any]  # for each column, the number or level that fills its gaps
+    indicators: dict[str, str] = field(default_factory=dict)  # a new logical column, to the one whose gaps it marks
+    donors: Donors | None = None  # `values` then serves only rows with nothing to measure a distance by
+
+    @property
+    def holds_rows(self) -> bool:
+        return self.donors is not None
+
+    @property
+    def reads(self) -> Mapping[str, Sequence[str]]:
+        shared = () if self.donors is None else self.donors.names
+        own = {name: (name,) for name in self.values} | dict.fromkeys(shared, shared)
+        return own | {added: (name,) for added, name in self.indicators.items()}
+
+    @property
+    def extra_terms(self) -> Mapping[str, str]:
+        return self.indicators
+
+    def columns(self, wanted: Sequence[str], fetch: Fetch) -> dict[str, Column]:
+        near = {} if self.donors is None else self.donors.filled(wanted, fetch)
+        return {
+            name: Numbers(gaps_in(fetch(self.indicators[name])), "logical")
+            if name in self.indicators
+            else _filled(near.get(name) or fetch(name), self.values[name])
+            for name in wanted
+        }
+
+
+def _filled(column: Column, value: Any) -> Column:
+    if not (gaps := gaps_in(column)).any():
+        return column
+    if isinstance(column, Numbers):
+        return replace(column, values=np.where(gaps, column.values.dtype.type(value), column.values))
+    if value == GAP_LEVEL and not column.declared:  # so that it comes last, and is not the baseline
+        order = Factor(column.codes, tuple(sorted_levels(column.levels)), True)
+        column = replace(order, codes=column.looked_up(column.positions_in(order.labels), -1, np.int32))
+    if label(value) not in column.labels:
+        column = replace(column, levels=(*column.levels, value))
+    return replace(column, codes=np.where(gaps, np.int32(column.labels.index(label(value))), column.codes))
