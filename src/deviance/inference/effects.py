@@ -59,7 +59,8 @@ def predictor_named(name: Any, columns: list[str]) -> str:
     return name
 
 
-def effects(fit: Fit, name: str, values: Any, at: Mapping[str, Any] | None, level: float) -> pd.DataFrame:
+def grid_of(fit: BaseFit, name: str, values: Any, at: Mapping[str, Any] | None, hold: bool) -> pd.DataFrame:
+    """Each value of the column, which comes last, with each of `at`. With `hold`, the rest are at typical values."""
     name = predictor_named(name, fit.columns)
     if not isinstance(at, Mapping | None):
         raise DevianceError('at must map columns to values, as in at={"Education": "low"}.')
@@ -67,20 +68,29 @@ def effects(fit: Fit, name: str, values: Any, at: Mapping[str, Any] | None, leve
     if name in given:
         raise DevianceError(f"{name} is the column that varies, so give its values as values=, not in at.")
     given |= {} if values is None else {name: values}
-    rest = [column for column in fit.columns if column not in given]
+    rest = [column for column in (fit.columns if hold else [name]) if column not in given]
     rows = training_positions(fit) if rest else slice(None)
     for other in rest:
         column = taken(fit.raw_table.column(other), rows)
         given[other] = _spread(fit, other, column) if other == name else _typical(fit, other, column)
-    order = [column for column in fit.columns if column != name] + [name]
+    order = [column for column in fit.columns if column != name and column in given] + [name]
     lists = [list(given[key]) if pd.api.types.is_list_like(given[key]) else [given[key]] for key in order]
-    grid = pd.MultiIndex.from_product(lists, names=order).to_frame(index=False)
-    if fit.net is None:
-        predicted = predict_intervals(fit, as_table(grid), "response", "error", "confidence", level)
-    else:  # a penalised fit has no standard errors
-        means = predict(fit, as_table(grid), "response", "error")
-        predicted = means.to_frame("fit") if isinstance(means, pd.Series) else means
-    return pd.concat([grid[[name]], predicted, grid[order[:-1]]], axis=1)
+    if not all(lists):
+        raise DevianceError(f"No values are given for {order[lists.index([])]}. Give at least one.")
+    return pd.MultiIndex.from_product(lists, names=order).to_frame(index=False)
+
+
+def beside_grid(grid: pd.DataFrame, predicted: pd.Series | pd.DataFrame) -> pd.DataFrame:
+    """The column that varies, the predictions, and the columns that are held."""
+    predicted = predicted.to_frame("fit") if isinstance(predicted, pd.Series) else predicted
+    return pd.concat([grid.iloc[:, -1:], predicted, grid.iloc[:, :-1]], axis=1)
+
+
+def effects(fit: Fit, name: str, values: Any, at: Mapping[str, Any] | None, level: float) -> pd.DataFrame:
+    grid = grid_of(fit, name, values, at, hold=True)
+    if fit.net is not None:  # a penalised fit has no standard errors
+        return beside_grid(grid, predict(fit, as_table(grid), "response", "error"))
+    return beside_grid(grid, predict_intervals(fit, as_table(grid), "response", "error", "confidence", level))
 
 
 def _as_kind(values: Any, column: Column) -> Any:
