@@ -1,0 +1,107 @@
+"""The choices that a network makes for itself: its solver's settings, and the decay."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from deviance.data.columns import Array
+from deviance.fitting.folds import fold_codes
+from deviance.fitting.likelihood import Setup, positions_of, set_up
+from deviance.fitting.network import architecture_of
+from deviance.fitting.network_inputs import examples_of
+from deviance.fitting.network_options import NetworkOptions
+from deviance.fitting.preparing import prepared_from
+from deviance.prepare.preparation import PreparedTable
+from deviance.runtime.progress import Progress
+from deviance.runtime.seeds import generator
+from deviance.solve.layers import Architecture, Examples, Network, random_weights
+from deviance.solve.trainers import lbfgs
+
+_SMALL_ROWS, _SMALL_WORK = 5_000, 10_000_000  # the latter is rows times weights
+_FEWEST_TO_VALIDATE, _FEWEST_TO_STOP = 10, 50  # rows, or groups
+_ITERATIONS, _FOLD_ITERATIONS, _EXACT_ITERATIONS = 200, 100, 10_000
+_DECAYS = (1e-4, 1e-3, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)  # for rows of weight 1
+
+
+def is_small(rows: int, architecture: Architecture) -> bool:
+    return rows <= _SMALL_ROWS and rows * architecture.count <= _SMALL_WORK
+
+
+def unit_count(setup: Setup) -> int:
+    units = setup.table.units
+    return setup.rows if units is None else len(np.unique(units[positions_of(setup.parts)]))
+
+
+def settled(options: NetworkOptions, setup: Setup, architecture: Architecture) -> NetworkOptions:
+    """The options with every choice made but the decay."""
+    hidden, small = options.hidden, is_small(setup.rows, architecture)
+    solver = options.solver or ("lbfgs" if (small or not hidden) and not options.wants_batches else "adam")
+    loss = options.loss or ("squared" if setup.family.is_least_squares else "entropy")
+    restarts = options.restarts or (5 if solver == "lbfgs" and hidden and small and options.start is None else 1)
+    chosen = replace(options, solver=solver, loss=loss, restarts=restarts)
+    if solver == "lbfgs":
+        return replace(chosen, epochs=options.epochs or (_ITERATIONS if hidden else _EXACT_ITERATIONS))
+    held_out = options.early_stopping
+    if held_out is None:
+        suits = solver == "adam" and hidden and not small and unit_count(setup) >= _FEWEST_TO_STOP
+        held_out = 0.1 if options.patience or (suits and options.epochs is None) else 0.0
+    size = min(options.batch_size or min(max(setup.rows // 64, 32), 512), setup.rows)
+    steps = -(-setup.rows // size)
+    return replace(
+        chosen,
+        batch_size=size,
+        early_stopping=held_out,
+        epochs=options.epochs or max(2_000 // steps, 500 if held_out else 100),
+        patience=(options.patience or max(200 // steps, 10)) if held_out else None,
+        learning_rate=options.learning_rate or (0.1 if solver == "sgd" else 0.03 / math.sqrt(max((9, *hidden)))),
+    )
+
+
+def chosen_decay(
+    settings: NetworkOptions, setup: Setup, examples: Examples, small: bool, progress: Progress
+) -> tuple[float, Array | None]:
+    """With rows of the decays tried and their losses, if it was cross-validated."""
+    if settings.decay is not None or not settings.hidden or settings.solver == "sgd":
+        return settings.decay or 0.0, None
+    unit = examples.outcome.weight / len(examples)
+    if unit_count(setup) < _FEWEST_TO_VALIDATE:
+        return 0.001 * unit, None
+    if not small and settings.solver != "lbfgs":
+        return 0.1 * unit, None
+    folds = _folds(settings, setup, examples)
+    losses: dict[int, float] = {}
+    wanted = [_DECAYS.index(0.1), _DECAYS.index(0.3), _DECAYS.index(1.0)]
+    while wanted:  # downhill, until the best has a worse one on each side
+        losses |= {at: _validated(settings, setup, folds, _DECAYS[at] * unit, progress) for at in wanted}
+        best = min(losses, key=losses.__getitem__)
+        wanted = [at for at in (best - 1, best + 1) if at not in losses and 0 <= at < len(_DECAYS)]
+    return _DECAYS[best] * unit, np.array([(_DECAYS[at] * unit, losses[at]) for at in sorted(losses)])
+
+
+def _folds(settings: NetworkOptions, setup: Setup, examples: Examples) -> list[tuple[Examples, Array]]:
+    """For each fold, all the examples and a mask of its own. Preparation steps are learned without it."""
+    codes, folds = fold_codes(setup, 5 if setup.rows <= 1_000 else 3, settings.seed), []
+    for fold in range(codes.max() + 1):
+        own = setup
+        if setup.recipe.prepare and isinstance(setup.table, PreparedTable):
+            recipe = replace(setup.recipe, family=setup.family.name)
+            own = set_up(recipe, prepared_from(recipe, setup.table, np.flatnonzero(codes != fold)))
+            examples = examples_of(own, settings.scale, np.float64)[0]
+        folds.append((examples, codes[positions_of(own.parts)] == fold))
+    return folds
+
+
+def _validated(
+    settings: NetworkOptions, setup: Setup, folds: list[tuple[Examples, Array]], decay: float, progress: Progress
+) -> float:
+    """The mean held-out loss. L-BFGS finds it for any solver, since all have the same objective."""
+    losses, weights = [], []
+    for fold, (examples, mask) in enumerate(folds):
+        training, held_out = examples.taken(np.flatnonzero(~mask)), examples.taken(np.flatnonzero(mask))
+        architecture = architecture_of(settings, examples.inputs.shape[1], setup.family)
+        start = random_weights(architecture, training.outcome, generator(settings.seed, 1, fold))
+        trained = lbfgs(architecture, start, training, decay, _FOLD_ITERATIONS, progress.advance)
+        losses.append(Network(architecture, trained.weights).mean_loss(held_out))
+        weights.append(held_out.outcome.weight)
+    return float(np.nan_to_num(np.average(losses, weights=weights), nan=np.inf))
