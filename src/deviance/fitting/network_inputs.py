@@ -65,7 +65,8 @@ def examples_of(setup: Setup, scale: bool, dtype: type) -> tuple[Examples, Scale
             moments = _Moments.of(scales.outcome(outcome).values[None], outcome)
             scales = Scales(centres, spreads, float(moments.means[0]), float(moments.deviations[0]))
         outcome = scales.outcome(outcome) if scales.response_spread else Outcome(np.zeros(setup.rows), outcome.weights)
-    inputs, filled = np.empty((setup.rows, layout.width), dtype), 0
+    inputs: Array = np.empty((setup.rows, layout.width), dtype)
+    filled = 0
     for rows, _ in runs.collect():
         inputs[filled : (filled := filled + len(rows))] = scales.inputs(builder, rows)
     return Examples(inputs, outcome), scales

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -51,7 +52,7 @@ def fit_network(recipe: Recipe, options: NetworkOptions, table: Table) -> Networ
             best = attempt if best is None or attempt.merit < best.merit else best
         assert best is not None
         _add_doubts(setup.notes, settings, best, options.epochs is not None)
-        learned = {"settings": settings, "scales": scales, "trained": best.trained, "loss": best.loss}
+        learned: dict[str, Any] = {"settings": settings, "scales": scales, "trained": best.trained, "loss": best.loss}
         return NetworkFit(**setup.shared | learned, restart_losses=np.array(merits), decay_errors=errors)
 
 

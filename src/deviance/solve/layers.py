@@ -113,7 +113,7 @@ class Network:
 
     def __init__(self, architecture: Architecture, weights: Array, dtype: type = np.float64) -> None:
         self.architecture, self._activation = architecture, ACTIVATIONS[architecture.activation]
-        self.weights = weights.astype(dtype)
+        self.weights: Array = weights.astype(dtype)
         self.gradient = np.zeros_like(self.weights)
         self._layers, self._gradients = architecture.matrices(self.weights), architecture.matrices(self.gradient)
         self._rooms: dict[int, tuple[list[Array], list[Array]]] = {}
