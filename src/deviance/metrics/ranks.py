@@ -1,6 +1,8 @@
 """One class's scores in order, from which areas, intervals and curves follow without ranking every row."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -37,6 +39,11 @@ class Ranked:
     def weights(self) -> Array:
         return self.before[1:] - self.before[:-1]
 
+    @property
+    def is_weighted(self) -> bool:
+        """Whether any value may count other than once."""
+        return self.before.dtype.kind == "f" or self.total > len(self.values)
+
     def below(self, scores: Array) -> Array:
         """The weight below each score."""
         return self.before.take(self.values.searchsorted(scores))
@@ -52,12 +59,15 @@ class Ranked:
 
 def both_ranked(scores: Array, happened: Array, weights: Array | None) -> tuple[Ranked, Ranked]:
     """The scores of the events, and of the other rows."""
-    each = ordered_map if len(scores) >= _WORTH_THREADS else map
-    events, others = each(lambda chosen: Ranked.of(scores, chosen, weights), [happened, ~happened])
+    events, others = on_threads(lambda chosen: Ranked.of(scores, chosen, weights), [happened, ~happened], len(scores))
     return events, others
+
+
+def on_threads(function: Callable[[Any], Any], items: Sequence[Any], rows: int) -> list[Any]:
+    return list((ordered_map if rows >= _WORTH_THREADS else map)(function, items))
 
 
 def area(scores: Array, happened: Array, weights: Array | None) -> float:
     """The chance that an event outscores another row. Both kinds must have weight."""
     events, others = both_ranked(scores, happened, weights)
-    return float((others.placements(events.values) * events.weights).sum() / events.total)
+    return min(float((others.placements(events.values) * events.weights).sum() / events.total), 1.0)

@@ -37,7 +37,7 @@ def class_scores(
     scores = {
         "accuracy": ratio(sum(hits), sum(occurs)),
         "kappa": kappa(counts),
-        "balanced_accuracy": ratio(sum(hits[code] / occurs[code] for code in present), len(present)),
+        "balanced_accuracy": mean_recall(counts),
         "auc": ratio(sum(area(chances[code], actual == code, weights) for code in ranked), len(ranked)),
         **chance_scores(actual, chances, weights),
     }
@@ -64,6 +64,12 @@ def cross_table(actual: Array, predicted: Array, classes: int, weights: Array | 
     """A row for each predicted class and a column for each actual one, as caret lays it out."""
     cells = np.multiply(predicted, classes, dtype=np.intp) + actual
     return np.bincount(cells, weights, classes * classes).reshape(classes, classes)
+
+
+def mean_recall(counts: Array) -> float:
+    pairs = zip(counts.diagonal().tolist(), counts.sum(axis=0).tolist(), strict=True)
+    recalls = [hits / occurs for hits, occurs in pairs if occurs]
+    return sum(recalls) / len(recalls) if len(recalls) > 1 else math.nan
 
 
 def kappa(counts: Array) -> float:
