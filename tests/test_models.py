@@ -215,7 +215,7 @@ def changed(**columns):
         (lambda: dv.multinom("size ~ x", table()), ["whole-number codes"]),
         (lambda: dv.lm("size ~ x", table(), weights=-table().w), ["cannot be negative", "row 1"]),
         (lambda: dv.lm("size ~ x", table(), weights=[1, 2]), ["2 weights for 150 rows"]),
-        (lambda: dv.lm("size ~ x", table(), weights=np.zeros(150)), ["every weight is 0"]),
+        (lambda: dv.lm("size ~ x", table(), weights=np.zeros(150)), ["every weight is zero"]),
         (lambda: dv.lm("size ~ x + z", table().assign(z=np.nan)), ["No rows are left", "z (150)"]),
         (lambda: dv.lm("size ~ x", table()[:0]), ["no rows"]),
         (lambda: dv.lm("size ~ x", table()[["size", "x", "x"]]), ["duplicate column names: 'x'"]),

@@ -60,6 +60,7 @@ _HOMES = {
     "logit": "inference.odds",
     "inverse_logit": "inference.odds",
 }
+FITTERS = ("lm", "glm", "multinom", "firth", "lasso", "ridge", "elastic_net", "tree", "forest", "network")
 __all__ = sorted(_HOMES)
 
 

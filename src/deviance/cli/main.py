@@ -2,26 +2,18 @@
 
 import json
 import math
+import os
 import sys
-import warnings
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
 import deviance
-from deviance.runtime.errors import DevianceError, DevianceWarning
-
-_NET = ("family", "positive", "penalty", "seed")
-_FITTER_OPTIONS = {
-    "lm": (),
-    "glm": ("family", "link", "positive"),
-    "multinom": ("reference",),
-    "firth": ("positive", "reference"),
-    "lasso": _NET,
-    "ridge": _NET,
-    "elastic_net": (*_NET, "alpha"),
-}
+from deviance.cli.data import data_options, table_from
+from deviance.cli.models import model_from, model_options
+from deviance.runtime.errors import DevianceError, collecting_warnings
 
 
 class _Commands(click.Group):
@@ -41,96 +33,93 @@ def main() -> None:
     """Regression and classification from R formulas, with R's numbers."""
 
 
-def _pairs(ctx: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str] | None:
-    if not all("=" in value for value in values):
-        raise click.BadParameter(f"write it as {option.metavar}")
-    return dict(value.split("=", 1) for value in values) or None
-
-
-def _data_options(command: Callable[..., None]) -> Callable[..., None]:
-    options = (
-        click.option("--columns", metavar="A,B,...", help="Column names, for a file without a header."),
-        click.option("--header/--no-header", default=None, help="Whether a row names the columns, if it is unclear."),
-        click.option(
-            "--types",
-            multiple=True,
-            callback=_pairs,
-            metavar="COLUMN=TYPE",
-            help="number, text, logical, date, factor, or a date format.",
-        ),
-        click.option(
-            "--levels",
-            multiple=True,
-            callback=_pairs,
-            metavar="COLUMN=A,B,...",
-            help="A factor's levels, in order.",
-        ),
-        click.option("--missing", multiple=True, metavar="TEXT", help="What marks a gap, in place of the usual marks."),
-        click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
-        click.option("--separator", metavar="CHARACTER", help="What separates the cells."),
-        click.option("--encoding", metavar="NAME", help="Such as utf-8 or cp949."),
-    )
-    for option in reversed(options):
-        command = option(command)
-    return command
-
-
-def _table(data: str, options: dict[str, Any]) -> Any:
-    """Takes the options of `read` out of `options`."""
-    names = ("columns", "header", "types", "levels", "missing", "decimal", "separator", "encoding")
-    given = {name: value for name in names if (value := options.pop(name)) not in (None, ())}
-    if data.startswith("example:"):
-        if given:
-            raise DevianceError(f"--{next(iter(given))} is for files; an example table needs no options.")
-        return deviance.dataset(data.removeprefix("example:"))
-    if "columns" in given:
-        given["columns"] = given["columns"].split(",")
-    if "levels" in given:
-        given["levels"] = {name: levels.split(",") for name, levels in given["levels"].items()}
-    return deviance.read(sys.stdin.buffer if data == "-" else data, **given)
+_json_option = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
 
 
 @main.command()
 @click.argument("data")
 @click.argument("formula")
-@click.option("--model", type=click.Choice(list(_FITTER_OPTIONS)), help="By default, the one that suits the response.")
-@click.option("--family", help="gaussian, binomial, poisson, gamma, quasibinomial or quasipoisson.")
-@click.option("--link", help="Such as probit or log.")
-@click.option("--weights", metavar="COLUMN", help="The column of weights.")
-@click.option("--positive", metavar="CLASS", help="The event; by default the second class.")
-@click.option("--reference", metavar="CLASS", help="The class that multinom compares the others with.")
-@click.option("--baseline", multiple=True, callback=_pairs, metavar="COLUMN=LEVEL", help="A factor's baseline.")
-@click.option("--contrasts", type=click.Choice(["polynomial", "treatment"]), help="For ordered factors.")
-@click.option("--step", is_flag=True, help="Drop terms stepwise, by AIC where the model has one.")
-@click.option("--alpha", type=float, help="For elastic_net: 1 is the lasso and 0 is ridge.")
-@click.option("--penalty", type=float, help="glmnet's lambda; by default it is cross-validated.")
-@click.option("--seed", type=int, help="For the folds of cross-validation.")
-@_data_options
-@click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
-def fit(data: str, formula: str, model: str | None, step: bool, as_json: bool, **options: Any) -> None:
+@model_options
+@data_options
+@click.option("--save", metavar="FILE", help="Save the model, for predict.")
+@click.option("--save-rows", is_flag=True, help="Let the file hold the training rows that --impute knn needs.")
+@_json_option
+def fit(data: str, formula: str, save: str | None, save_rows: bool, as_json: bool, **options: Any) -> None:
     """Fit FORMULA to DATA and print the summary.
 
-    DATA is a CSV or Parquet file, - for standard input, or an example such as example:german.
+    DATA is a file, - for standard input, a database URL with --query, or an example such as example:german.
+    A saved model in place of FORMULA is fitted afresh.
     """
-    table = _table(data, options)
-    given = {name: value for name, value in options.items() if value is not None}
-    model = model or ("multinom" if "reference" in given else "glm")
-    for name in ("family", "link", "positive", "reference", "alpha", "penalty", "seed"):
-        if name in given and name not in _FITTER_OPTIONS[model]:
-            raise DevianceError(f"--{name} does not apply to the {model} model.")
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", DevianceWarning)
-        fitted = getattr(deviance, model)(formula, table, **given)
-        criterion = "p" if given.get("family", "").lower().startswith("quasi") else None
-        summary = (deviance.step(fitted, criterion=criterion) if step else fitted).summary()
-    text = json.dumps(_strict(summary.to_dict()), ensure_ascii=False, indent=2) if as_json else str(summary)
+    if save is not None and os.path.exists(save) and os.path.exists(data) and os.path.samefile(save, data):
+        raise DevianceError(f"--save would replace the data, {data}. Choose another name.")
+    with _warnings_last():
+        model = model_from(formula, table_from(data, options), options)
+        if save is not None:
+            model.save(save, with_rows=save_rows)
+        _show(model.summary(), as_json)
+
+
+@main.command()
+@click.argument("data")
+@click.option("--by", metavar="COLUMN", help="Describe each of this column's groups.")
+@data_options
+@_json_option
+def describe(data: str, by: str | None, as_json: bool, **options: Any) -> None:
+    """Summarise each column of DATA, and point out those that need a look."""
+    with _warnings_last():
+        _show(deviance.describe(table_from(data, options), by=by), as_json)
+
+
+@main.command()
+@click.argument("data")
+@click.argument("formula")
+@click.option("--folds", type=int, metavar="K", help="Cross-validate in so many folds; by default 10.")
+@click.option("--repeats", type=int, default=1, metavar="N", help="Repeat the cross-validation.")
+@click.option("--bootstrap", type=int, metavar="N", help="Use so many bootstrap samples instead.")
+@click.option("--groups", metavar="COLUMN", help="Keep rows with the same value on one side.")
+@model_options
+@data_options
+@_json_option
+def validate(
+    data: str,
+    formula: str,
+    folds: int | None,
+    repeats: int,
+    bootstrap: int | None,
+    groups: str | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Score FORMULA on held-out rows of DATA, repeating any preparation and selection in each resample."""
+    shared = {"seed": options["seed"], "groups": groups}
+    if bootstrap is None:
+        resampling = deviance.kfold(10 if folds is None else folds, repeats, **shared)
+    elif folds is None and repeats == 1:
+        resampling = deviance.bootstrap(bootstrap, **shared)
+    else:
+        raise DevianceError("Choose --bootstrap, or --folds and --repeats, but not both.")
+    with _warnings_last():
+        model = model_from(formula, table_from(data, options), options, seed_has_use=True)
+        _show(deviance.validate(model, resampling), as_json)
+
+
+@contextmanager
+def _warnings_last() -> Iterator[None]:
+    with collecting_warnings() as messages:
+        yield
+    for message in dict.fromkeys(messages):
+        click.echo(f"Warning: {message}", err=True)
+
+
+def _show(result: Any, as_json: bool) -> None:
+    text = json.dumps(_strict(result.to_dict()), ensure_ascii=False, indent=2) if as_json else str(result)
     click.echo(text.encode())  # UTF-8, whatever the locale
-    for warning in caught:
-        click.echo(f"Warning: {warning.message}", err=True)
 
 
 def _strict(value: Any) -> Any:
     """JSON has no NaN or infinity, so they become null."""
     if isinstance(value, dict):
         return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_strict, value))
     return None if isinstance(value, float) and not math.isfinite(value) else value

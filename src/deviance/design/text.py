@@ -54,7 +54,7 @@ def check_meant_as_factor(name: str, counts: Mapping[str, int], row_of: Callable
         cells = "; ".join(" and ".join(f"{t!r} in {row_of(t)}" for t in texts[:3]) for texts in clashes[:3])
         raise DevianceError(
             f"Column {name} has levels that differ only in letter case, spaces or a full stop: {cells}. "
-            f"Spell them alike, or write factor({name}) if they really differ."
+            f"Spell them alike, read the file with merge_case=True, or write factor({name}) if they really differ."
         )
 
 

@@ -11,6 +11,7 @@ from deviance.data.table import Table
 from deviance.design.blueprint import Blueprint
 from deviance.design.rows import Rows
 from deviance.fitting.response import Response
+from deviance.formula import nodes
 from deviance.prepare.preparation import Preparation, PreparedTable
 from deviance.prepare.step import Step
 from deviance.runtime.errors import DevianceError
@@ -156,6 +157,12 @@ class BaseFit:
     def kind_of(self, name: str) -> str | Levels:
         """How one of `columns` was typed in training."""
         return (self.preparation and self.preparation.kinds.get(name)) or self.blueprint.kinds[name]
+
+    @cached_property
+    def kinds(self) -> dict[str, str | Levels]:
+        """Of `columns`, and of the response's."""
+        response = nodes.names_in(self.blueprint.terms.response) if self.blueprint.terms.response else []
+        return {name: self.kind_of(name) for name in self.columns + [n for n in response if n in self.blueprint.kinds]}
 
     def prepared(self, table: Table) -> Table:
         if self.preparation is None or isinstance(table, PreparedTable):

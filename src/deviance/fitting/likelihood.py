@@ -140,7 +140,7 @@ def with_weight(rows: Source[Rows]) -> Source[Rows]:
 
     rows = rows.split(kept)
     if rows.is_empty:
-        raise DevianceError("No rows are left: every weight is 0. Give some rows a weight above 0.")
+        raise DevianceError("No rows are left: every weight is zero. Give some rows a weight above 0.")
     return rows
 
 

@@ -35,7 +35,9 @@ def predict(fit: BaseFit, table: Table, type: str, unseen: str) -> pd.Series | p
         raise DevianceError(f'{fit.response_name} has no classes to predict. Use type="response".')
     values = for_every_row(fit, table, unseen, lambda rows: fit.means(rows, table.size, type == "link"))
     if type == "class":
-        return _classes(fit, values, table.index)
+        return pd.Series(
+            class_labels(fit.response.classes, class_codes(fit, values)), table.index, name=fit.response_name
+        )
     return labelled(fit, values, table.index)
 
 
@@ -62,13 +64,10 @@ def class_codes(fit: BaseFit, chances: Array) -> Array:
     return codes
 
 
-def _classes(fit: BaseFit, chances: Array, index: pd.Index) -> pd.Series:
-    response, codes = fit.response, class_codes(fit, chances)
-    classes: Any = pd.Categorical.from_codes(codes, list(response.classes))
-    if not any(isinstance(each, str) for each in response.classes):  # so that sums and means work
-        classes = (
-            np.array(response.classes)[codes]
-            if codes.min(initial=0) >= 0
-            else pd.array(list(response.classes)).take(codes, allow_fill=True)
-        )
-    return pd.Series(classes, index, name=fit.response_name)
+def class_labels(classes: tuple[Any, ...], codes: Array) -> Any:
+    """Text as a categorical; numbers and logicals as they are, so that sums and means work."""
+    if any(isinstance(each, str) for each in classes):
+        return pd.Categorical.from_codes(codes, list(classes))
+    if codes.min(initial=0) >= 0:
+        return np.array(classes)[codes]
+    return pd.array(list(classes)).take(codes, allow_fill=True)

@@ -62,13 +62,19 @@ def with_folds(data: Any, folds: Any) -> tuple[Table, int | str]:
     return table, int(folds)
 
 
-def repeatable(fit: BaseFit, start: Recipe) -> Recipe | Search:
-    """All that made the fit, from this start. Other rows keep the family and the event, whatever they would imply."""
+def pinned(fit: BaseFit, start: Recipe) -> Recipe:
+    """The recipe with the fit's family and event, so that other rows keep them whatever they would imply alone."""
     start = replace(start, family=fit.family_name)
     if fit.response.kind == "classes" and fit.family.leading:
         start = replace(start, reference=label(fit.response.classes[fit.response.reference]))
     elif fit.response.kind == "classes":
         start = replace(start, positive=label(fit.response.modelled[0]))
+    return start
+
+
+def repeatable(fit: BaseFit, start: Recipe | None = None) -> Recipe | Search:
+    """All that made the fit, ready for other rows."""
+    start = pinned(fit, start or fit.start)
     return start if fit.search is None else fit.search.with_start(start)
 
 

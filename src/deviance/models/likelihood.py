@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import pandas as pd
 
-from deviance.data.table import as_table
 from deviance.fitting.fit import Fit
 from deviance.inference import anova as tables
 from deviance.inference import checks, influence, intervals, margins, profile, ratios, robust, tests, wald
@@ -137,7 +136,7 @@ class LikelihoodModel(LinearModel):
         """
         if interval is None:
             return super().predict(data, type, unseen=unseen)
-        return intervals.predict_intervals(self._fit, as_table(data), type, unseen, interval, level, weights)
+        return intervals.predict_intervals(self._fit, self._typed(data), type, unseen, interval, level, weights)
 
     def test(self, terms: str | Sequence[str], method: str = "wald") -> tests.Test:
         """Whether these terms add anything: by "wald", likelihood ratio ("lr"), or an "f" test of the deviance."""

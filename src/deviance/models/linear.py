@@ -32,10 +32,19 @@ class LinearModel(Model[Fit]):
         return residuals.residuals(self._fit, type)
 
     def effects(
-        self, column: str, values: Any = None, at: Mapping[str, Any] | None = None, level: float = 0.95
+        self,
+        column: str,
+        values: Any = None,
+        at: Mapping[str, Any] | None = None,
+        level: float = 0.95,
+        *,
+        average: bool = False,
     ) -> pd.DataFrame:
         """Predictions as one column varies, with intervals if the model has standard errors.
 
-        The others are held as `at` says, or else at their mean or commonest level.
+        The others are held as `at` says, or else at their mean or commonest level. With `average` they keep
+        their values and the predictions are averaged, which is partial dependence and has no intervals.
         """
+        if average:
+            return super().effects(column, values, at)
         return effects.effects(self._fit, column, values, at, level)

@@ -1,13 +1,19 @@
 """What every model offers."""
 
-from typing import Any, Generic, Self, TypeVar
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import pandas as pd
 
-from deviance.data.table import as_table
+from deviance.data.table import Table
+from deviance.data.typed import table_for
 from deviance.display.document import Document
 from deviance.fitting import predict, recipes
 from deviance.fitting.base import BaseFit
+from deviance.runtime.errors import check_choice
+
+if TYPE_CHECKING:
+    from deviance.metrics.evaluation import Evaluation
 
 F = TypeVar("F", bound=BaseFit)
 
@@ -70,7 +76,50 @@ class Model(Generic[F]):
         `type` is "response", "link" or "class". A level not seen in training is an error, unless
         `unseen="missing"`. With more than two classes, there is a column for each.
         """
-        return predict.predict(self._fit, as_table(data), type, unseen)
+        return predict.predict(self._fit, self._typed(data), type, unseen)
+
+    def evaluate(self, data: Any, *, weights: Any = None, unseen: str = "error") -> "Evaluation":
+        """Every score that suits the model, on these rows, for its own event and threshold.
+
+        The model's column of weights is used if the table has it; `weights` gives others.
+        """
+        from deviance.validation.truth import evaluate
+
+        return evaluate(self._fit, self._typed(data), weights, unseen)
+
+    def importance(
+        self, method: str = "permutation", data: Any = None, *, repeats: int = 5, seed: Any = None
+    ) -> pd.Series:
+        """The rise in mean loss when each column is shuffled, largest first: on the training rows, or on `data`."""
+        from deviance.inference.importance import permutation_importance
+
+        check_choice("method", method, ("permutation",))
+        return permutation_importance(self._fit, None if data is None else self._typed(data), repeats, seed)
+
+    def effects(self, column: str, values: Any = None, at: Mapping[str, Any] | None = None) -> pd.DataFrame:
+        """Partial dependence: the mean prediction over the training rows as one column varies.
+
+        `at` fixes other columns too.
+        """
+        from deviance.inference.dependence import partial_dependence
+
+        return partial_dependence(self._fit, column, values, at)
+
+    @property
+    def tuning(self) -> pd.DataFrame:
+        """Of a model from `tune`: each candidate's options and score, and which was `best`."""
+        from deviance.validation.tune import tuning_table
+
+        return tuning_table(self._fit)
+
+    def save(self, path: Any, *, with_rows: bool = False) -> None:
+        """Write the model to one file, which `load` opens. It holds no training rows.
+
+        A step that needs some, as nearest neighbours do, is saved only with `with_rows=True`.
+        """
+        from deviance.store.saving import save
+
+        save(self._fit, path, with_rows)
 
     def refit(self, data: Any, *, weights: Any = None) -> Self:
         """The same recipe on other rows. `weights` is needed only if the first were an array."""
@@ -83,6 +132,10 @@ class Model(Generic[F]):
     def with_threshold(self, threshold: float) -> Self:
         """The same model, predicting the event when its probability is at least this."""
         return type(self)(recipes.with_threshold(self._fit, threshold))
+
+    def _typed(self, data: Any) -> Table:
+        """A file is read with the training types, so that a few rows cannot be guessed otherwise."""
+        return table_for(data, self._fit.kinds)
 
     def _after(self, fit: F) -> Self:
         """The model for a new fit of this one's recipe."""

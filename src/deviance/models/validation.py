@@ -1,0 +1,46 @@
+"""The public functions that validate, compare and tune models."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from deviance.fitting.base import BaseFit
+from deviance.models.model import Model
+from deviance.runtime.errors import DevianceError
+from deviance.validation import compare as comparing
+from deviance.validation import tune as tuning
+from deviance.validation import validate as validating
+from deviance.validation.resampling import Resampling
+from deviance.validation.result import Validation
+from deviance.validation.trials import checked
+
+M = TypeVar("M", bound=Model[Any])
+
+
+def validate(model: Model[Any], resampling: Resampling | None = None) -> Validation:
+    """The model's scores on held-out rows, by default in ten folds.
+
+    Its preparation, selection and tuning are all repeated in each resample.
+    """
+    return validating.validate(_fit_of(model), checked(resampling))
+
+
+def compare(models: Mapping[str, Model[Any]], resampling: Resampling | None = None) -> comparing.Comparison:
+    """Models of one table, validated on the same resamples and scored on the same rows, with paired differences."""
+    if not isinstance(models, Mapping) or len(models) < 2:
+        raise DevianceError('compare needs two or more models by name, as in {"small": first, "large": second}.')
+    return comparing.compare({str(name): _fit_of(model) for name, model in models.items()}, checked(resampling))
+
+
+def tune(model: M, grid: Any, resampling: Resampling | None = None, *, metric: str | None = None) -> M:
+    """The model with the options that score best on held-out rows; its `tuning` has every candidate's score.
+
+    `grid` lists values by option, as in `{"alpha": [0, 1], "KeepBest.k": [5, 10]}`, or is a list of settings.
+    `metric` is by default "rmse" or "brier". The result remembers the search, so validating it is nested.
+    """
+    return model._after(tuning.tune(_fit_of(model), grid, checked(resampling), metric))
+
+
+def _fit_of(model: object) -> BaseFit:
+    if not isinstance(model, Model):
+        raise DevianceError(f"Pass a fitted model, such as glm returns, not a {type(model).__name__}.")
+    return model._fit

@@ -1,0 +1,147 @@
+"""Ways to divide a table into rows to train on and rows to test on."""
+
+import math
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from deviance.data.columns import Array
+from deviance.data.frames import to_frame
+from deviance.data.table import Table, as_table
+from deviance.runtime.errors import DevianceError, counted, is_within, whole_number
+from deviance.runtime.seeds import RSeed, Seed, checked_seed, sampler
+from deviance.validation import draws
+from deviance.validation.draws import Resample
+
+MAX_RESAMPLES = 100_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Resampling:
+    """Plain data that gives the same resamples of the same table at every use."""
+
+    kind: str  # the function that made it
+    parts: int = 1  # folds or periods
+    repeats: int = 1
+    train: float = 0.0
+    seed: Seed = 0
+    stratify: str | bool | None = None
+    groups: str | Array | None = None  # a column, or a code for each row
+    time: str | None = None
+    given: tuple[Array, ...] = ()
+
+    def __post_init__(self) -> None:
+        if len(self) > MAX_RESAMPLES:
+            raise DevianceError(f"That is {len(self):,} resamples, and the limit is {MAX_RESAMPLES:,}.")
+
+    def __len__(self) -> int:
+        return self.parts * self.repeats
+
+    def __repr__(self) -> str:
+        words = {
+            "kfold": f"{self.parts}-fold cross-validation" + f", repeated {self.repeats:,} times" * (self.repeats > 1),
+            "holdout": f"{counted(self.repeats, 'hold-out')} with {100 * self.train:g}% for training",
+            "bootstrap": counted(self.repeats, "bootstrap sample"),
+            "rolling": f"{counted(self.parts, 'period')} of {self.time}, each tested after training on those before",
+            "splits": counted(self.repeats, "given split"),
+        }[self.kind]
+        groups = self.groups if isinstance(self.groups, str) else "groups"
+        return words + f", keeping {groups} together" * (self.groups is not None)
+
+    def indices(self, data: Any) -> list[tuple[Array, Array]]:
+        """The training and test rows of each resample, as positions from 0.
+
+        There is no response here to stratify by, so name it with `stratify=` to see what `validate` draws.
+        """
+        if self.stratify is True:
+            raise DevianceError("Without a model there is no response to stratify by. Give stratify= a column name.")
+        return [(each.train, each.test) for each in self.resamples(as_table(data), None)]
+
+    def resamples(self, table: Table, response: Array | None, classes: bool = False) -> Iterator[Resample]:
+        """`response` has each row's stratum by the response, which by default counts only if that is `classes`."""
+        if table.size < 2:
+            raise DevianceError(f"A table of {counted(table.size, 'row')} cannot be divided.")
+        if self.kind == "rolling":
+            return draws.in_time(table, str(self.time), self.parts)
+        if self.kind == "splits":
+            return draws.as_given(table, self.given)
+        as_r = isinstance(self.seed, RSeed)
+        if isinstance(self.stratify, str):
+            response = draws.strata_of(table.column(self.stratify))
+        elif not (self.stratify or (self.stratify is None and classes and not as_r)):
+            response = None
+        urn = draws.Urn(table, response, self.groups, sampler(self.seed), as_r)
+        if self.kind == "kfold":
+            return (each for _ in range(self.repeats) for each in urn.folds(self.parts))
+        return (urn.holdout(self.train) if self.kind == "holdout" else urn.bootstrap() for _ in range(self.repeats))
+
+
+def _random(kind: str, seed: Any, stratify: Any, groups: Any, **sizes: Any) -> Resampling:
+    if not isinstance(stratify, str | bool | None):
+        raise DevianceError("stratify must be a column name, True for the response, or False.")
+    if not isinstance(groups, str | None):
+        if np.ndim(groups) != 1:
+            raise DevianceError("groups must be a column name, or a label for each row.")
+        groups = pd.factorize(pd.Series(groups))[0]
+    stratify, groups = (_name(each) if isinstance(each, str) else each for each in (stratify, groups))
+    return Resampling(kind, seed=checked_seed(seed), stratify=stratify, groups=groups, **sizes)
+
+
+def _name(column: Any) -> str:
+    return unicodedata.normalize("NFC", str(column))
+
+
+def kfold(k: int = 10, repeats: int = 1, *, seed: Any = None, stratify: Any = None, groups: Any = None) -> Resampling:
+    """Cross-validation: each of `k` folds is tested after training on the others.
+
+    `groups` names a column whose equal values stay on one side. `stratify` names a column, or is True for the
+    response or False for none; by default `validate` stratifies by a class response, except under an `RSeed`.
+    """
+    sizes = {"parts": whole_number("k", k, 2), "repeats": whole_number("repeats", repeats, 1)}
+    return _random("kfold", seed, stratify, groups, **sizes)
+
+
+def holdout(
+    train: float = 0.7, repeats: int = 1, *, seed: Any = None, stratify: Any = None, groups: Any = None
+) -> Resampling:
+    """Random splits with `floor(train * n)` of the rows, or of the groups, for training. Options are as in `kfold`."""
+    if not is_within(train, math.ulp(0), 1 - math.ulp(1)):
+        raise DevianceError(f"train must be a share between 0 and 1, such as 0.7, not {train!r}.")
+    return _random("holdout", seed, stratify, groups, train=float(train), repeats=whole_number("repeats", repeats, 1))
+
+
+def bootstrap(times: int = 200, *, seed: Any = None, stratify: Any = None, groups: Any = None) -> Resampling:
+    """Samples of rows, or of groups, with replacement, each tested on those it missed. Options are as in `kfold`."""
+    return _random("bootstrap", seed, stratify, groups, repeats=whole_number("times", times, 1))
+
+
+def rolling(time_column: str, k: int = 5) -> Resampling:
+    """For data in time: of `k + 1` periods, each but the first is tested after training on all those before it."""
+    return Resampling("rolling", parts=whole_number("k", k, 1), time=_name(time_column))
+
+
+def splits(training_rows: Any) -> Resampling:
+    """Given training rows, as positions from 0 or a mask, or a list of such. The other rows are tested."""
+    listed = list(np.asarray(training_rows) if isinstance(training_rows, pd.DataFrame) else np.atleast_1d(training_rows)
+                  if np.isscalar(training_rows) else training_rows)  # fmt: skip
+    given = tuple(np.array(rows) for rows in (listed if listed and np.ndim(listed[0]) else [listed]))
+    if any(rows.ndim != 1 or not len(rows) or rows.dtype.kind not in "iub" for rows in given):
+        raise DevianceError("splits needs the training rows as whole-number positions or a mask, or a list of such.")
+    return Resampling("splits", repeats=len(given), given=given)
+
+
+def split(
+    data: Any, train: float = 0.7, stratify: str | None = None, *, seed: Any = None, groups: Any = None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A training table of `floor(train * n)` rows and a test table of the rest, both keeping the index.
+
+    `stratify` names a column whose shares both keep. With `groups`, whole groups are drawn instead of rows.
+    """
+    table = as_table(data)
+    (rows,) = holdout(train, seed=seed, stratify=stratify, groups=groups).indices(table)
+    frame = to_frame(table, data)
+    return frame.take(rows[0]), frame.take(rows[1])

@@ -1,0 +1,69 @@
+"""Fitting recipes to resamples and scoring the rows that they left out."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from deviance.data.columns import Array, Factor, Numbers
+from deviance.data.table import Table
+from deviance.fitting.base import BaseFit, Recipe, Search
+from deviance.runtime.errors import DevianceError, collecting_warnings
+from deviance.runtime.progress import Progress
+from deviance.runtime.threads import ordered_map
+from deviance.validation.draws import Resample, strata_of
+from deviance.validation.resampling import Resampling, kfold
+from deviance.validation.truth import Truth
+
+T = TypeVar("T")
+Plan = Recipe | Search
+
+_WORTH_THREADS = 100_000  # cells; smaller linear fits only queue for the interpreter
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One plan on one resample."""
+
+    predictions: Array | None = None  # None if it failed
+    terms: tuple[str, ...] = ()
+    problem: str = ""  # why it failed, or else what it warned of
+
+
+def checked(resampling: object) -> Resampling:
+    if resampling is None:
+        return kfold()
+    if not isinstance(resampling, Resampling):
+        raise DevianceError(f"The resampling must be such as kfold(10) or bootstrap(200), not {resampling!r}.")
+    return resampling
+
+
+def trial(plan: Plan, truth: Truth, training: Table, testing: Table) -> Trial:
+    try:
+        with collecting_warnings() as doubts:
+            fit: BaseFit = plan.fit(training)
+            return Trial(truth.predictions(fit, testing, "missing"), fit.chosen_terms, doubts[0] if doubts else "")
+    except DevianceError as error:
+        return Trial(problem=str(error))
+
+
+def over_resamples(
+    work: Callable[[Resample], T], resampling: Resampling, truth: Truth, table: Table, plans: Sequence[Plan]
+) -> Iterator[T]:
+    """The work's results in order. The resamples are drawn as they are needed, on the calling thread."""
+    learners = [(plan if isinstance(plan, Recipe) else plan.start).learner for plan in plans]
+    compiled = any(learner is not None and learner.whole_columns for learner in learners)
+    threaded = len(resampling) > 1 and (compiled or table.size * len(table.names) >= _WORTH_THREADS)
+    resamples = resampling.resamples(table, _strata(truth), truth.fit.response.kind == "classes")
+    with Progress("Validation", "resamples") as progress:
+        for result in (ordered_map if threaded else map)(work, resamples):
+            progress.advance()
+            yield result
+
+
+def _strata(truth: Truth) -> Array:
+    values = truth.values if truth.values.ndim == 1 else truth.values[0] / truth.values.sum(axis=0)
+    if truth.fit.response.kind == "classes":
+        return strata_of(Factor(values, truth.classes))
+    return strata_of(Numbers(np.asarray(values, float)))

@@ -1,0 +1,164 @@
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import close, load, table
+
+import deviance as dv
+
+R = load("validation.json")
+MEASURES = ["Sepal.Length", "Sepal.Width", "Petal.Length", "Petal.Width"]
+
+
+def iris_with_gaps():
+    iris = table("iris")
+    for cell in R["knn"]:
+        iris.loc[cell["row"] - 1, cell["column"]] = np.nan
+    return iris
+
+
+def german_with_gaps():
+    german = table("german")
+    german.loc[::17, "x2"], german.loc[::13, "x1"] = np.nan, None
+    return german
+
+
+def test_scale_is_rs():
+    step = dv.Scale().fit(table("iris"))
+    close(list(step.learned.scales.values()), list(R["scale"]["scale"].values()), 1e-12)
+    scaled = step.apply(table("iris"))
+    close(scaled[MEASURES].head(len(R["scale"]["head"]["data"])), R["scale"]["head"]["data"], 1e-12)
+    pd.testing.assert_series_equal(scaled["Species"], table("iris")["Species"])
+
+
+def test_median_imputation_is_dmwrs():
+    filled = dv.Impute().fit(iris_with_gaps()).apply(iris_with_gaps())
+    close(filled.loc[np.array(R["central"]["rows"]) - 1, MEASURES], R["central"]["filled"]["data"], 1e-12)
+
+
+def test_knn_imputation_is_dmwrs():
+    gappy = iris_with_gaps()
+    filled = dv.Impute("knn", columns=MEASURES).fit(gappy).apply(gappy)
+    close([filled.loc[cell["row"] - 1, cell["column"]] for cell in R["knn"]], [c["value"] for c in R["knn"]], 1e-12)
+    assert gappy.isna().sum().sum() == len(R["knn"])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_knn_of_mixed_types_equals_its_definition(seed):
+    random = np.random.default_rng(seed)
+    data = pd.DataFrame(
+        {"a": random.normal(size=700), "b": random.normal(size=700) * 1e3, "g": random.choice(list("가나다"), 700)}
+    )
+    data = data.mask(random.random(data.shape) < 0.05).dropna(how="all")
+    filled, donors, sd = dv.Impute("knn", k=5).fit(data).apply(data), data.dropna(), data[["a", "b"]].std()
+    for at, row in data[data.isna().any(axis=1)].iterrows():
+        squares = sum(((donors[name] - row[name]) / sd[name]) ** 2 for name in "ab" if pd.notna(row[name]))
+        squares = squares + (donors["g"] != row["g"]) * pd.notna(row["g"])
+        weights = np.exp(-np.sqrt(squares.sort_values(kind="stable").head(5)))
+        near = donors.loc[weights.index]
+        for name in row.index[row.isna()]:
+            if name == "g":
+                assert filled.loc[at, name] == weights.groupby(near["g"]).sum().idxmax()
+            else:
+                close(filled.loc[at, name], np.average(near[name], weights=weights), 1e-10)
+
+
+def test_a_model_with_steps_equals_one_of_prepared_rows():
+    german = german_with_gaps()
+    model = dv.glm("y ~ x1 + x2 + x5", german, prepare=[dv.Impute("mean"), dv.Scale()])
+    by_hand = german.fillna({"x1": german["x1"].mode()[0], "x2": german["x2"].mean()})
+    by_hand[["x2", "x5"]] = by_hand[["x2", "x5"]].apply(lambda x: (x - x.mean()) / x.std())
+    plain = dv.glm("y ~ x1 + x2 + x5", by_hand)
+    close(model.coef, plain.coef)
+    close(model.predict(german[model.columns].head(3)), plain.predict(by_hand.head(3)))
+    assert model.n == 1000 and "Imputed 136 values" in str(model) and "standard deviation" in str(model)
+
+
+def test_gap_indicators_join_a_written_formula_and_can_be_dropped():
+    model = dv.glm("y ~ x1 + x2", german_with_gaps(), prepare=[dv.Impute(indicator=True)])
+    assert list(model.coef.index) == ["(Intercept)", "x1A12", "x1A13", "x1A14", "x1(missing)", "x2", "x2_missingTRUE"]
+    assert model.columns == ["x1", "x2"]
+    assert model.update("~ . - x2_missing").terms == ["x1", "x2"]
+
+
+def test_steps_leave_the_response_weights_and_calls_alone():
+    data = table()
+    data.loc[:4, "size"] = np.nan
+    plain = dv.lm("size ~ log(years) + offset(z)", data, weights="w")
+    prepared = dv.lm("size ~ log(years) + offset(z)", data, weights="w", prepare=[dv.Impute(), dv.Scale()])
+    close(prepared.coef, plain.coef, 1e-12)
+    with pytest.raises(dv.DevianceError, match="never alter the response"):
+        dv.lm("size ~ x", data, prepare=[dv.Scale(columns=["size"])])
+
+
+def test_rows_without_weight_teach_a_step_nothing():
+    data = table().assign(w=lambda frame: (frame.index % 3 > 0) * 1.0)
+    steps = [dv.Scale(), dv.KeepBest(2)]
+    columns = data[["size", "x", "z", "years", "w"]]
+    weighted, fewer = (dv.lm("size ~ .", rows, weights="w", prepare=steps) for rows in (columns, columns[data.w > 0]))
+    pd.testing.assert_series_equal(weighted.coef, fewer.coef)
+
+
+@pytest.mark.parametrize("response", ["size", "kind", "event"])
+def test_keep_best_ranks_as_rs_tests(response):
+    data, ranked = table()[[response, *R["offered"]]], R["ranked"][response]
+    for k in range(1, len(ranked)):
+        assert set(dv.KeepBest(k).fit(data, response).apply(data)) == {response, *ranked[:k]}
+
+
+def test_keep_best_breaks_ties_early_and_ranks_past_underflow():
+    random = np.random.default_rng(0)
+    x = random.normal(size=5000)
+    data = {"y": x, "weak": x + random.normal(size=5000), "a": (a := x + random.normal(size=5000) / 2), "b": a * 7}
+    assert dv.lm("y ~ .", data, prepare=[dv.KeepBest(1)]).terms == ["a"]
+
+
+def test_dropping_steps_spare_named_columns():
+    model = dv.glm("y ~ x6 + .", table("german"), prepare=[dv.KeepBest(1)])
+    assert model.terms == ["x6", "x1"] == model.columns
+    assert "did nothing" in str(dv.glm("y ~ x1 + x2", table("german"), prepare=[dv.KeepBest(1)]))
+
+
+def test_pool_rare_receives_unseen_levels():
+    model = dv.glm("y ~ x3 + x1", table("german"), prepare=[dv.PoolRare()])
+    assert [name for name in model.coef.index if "x3" in name] == ["x3A33", "x3A34", "x3other"]
+    chances = model.predict({"x3": ["A30", "새것", None, "A32"], "x1": ["A11"] * 4}).to_numpy()
+    assert chances[0] == chances[1] != chances[3] and np.isnan(chances[2])
+
+
+def test_scoring_needs_only_the_chosen_columns_and_their_types():
+    german = german_with_gaps()
+    model = dv.step(dv.glm("y ~ .", german, prepare=[dv.Impute(), dv.Scale()]), criterion="bic")
+    assert len(model.columns) < 6
+    close(model.predict(german[model.columns].astype(object)), model.fitted)
+    assert model.predict(dict.fromkeys(model.columns)).notna().all()
+
+
+def test_a_search_prepares_the_columns_of_its_scope():
+    german = german_with_gaps()
+    model = dv.step(dv.glm("y ~ 1", german, prepare=[dv.Impute()]), scope="~ x1 + x2")
+    assert (model.n, model.terms) == (1000, ["x1", "x2"])
+
+
+def test_a_lasso_cross_validates_its_steps_too():
+    random = np.random.default_rng(1)
+    noise = pd.DataFrame(random.normal(size=(100, 400))).add_prefix("x").assign(y=random.normal(size=100))
+    path = dv.lasso("y ~ .", noise, prepare=[dv.KeepBest(10)]).path
+    assert path["deviance_explained"].iloc[-1] > 0.3
+    assert path["cv_mean"].iloc[-1] > noise["y"].var()
+
+
+@pytest.mark.parametrize(
+    "change, step, message",
+    [
+        ({"x2": np.nan}, dv.Impute(), "every row is a gap"),
+        ({"x2": np.inf}, dv.Scale(), "x2 is infinite in row 1"),
+        ({"x2": ["12"] * 999 + ["twelve"]}, dv.PoolRare(), "'twelve' in row 1,000"),
+        ({}, dv.Scale(columns="x1"), "needs a column of numbers"),
+        ({}, dv.Impute(columns=["x22"]), "Did you mean 'x2'"),
+        ({}, dv.Impute("knn", k=5000), "rows without gaps"),
+        ({}, dv.Impute, r"Write Impute\(\)"),
+    ],
+)
+def test_bad_input_is_named(change, step, message):
+    with pytest.raises(dv.DevianceError, match=message):
+        dv.glm("y ~ x1 + x2", table("german").assign(**change), prepare=[step])

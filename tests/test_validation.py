@@ -1,0 +1,177 @@
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import close, load, quietly, table
+
+import deviance as dv
+
+R = load("validation.json")
+
+
+def noise(rows, columns, seed):
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(random.normal(size=(rows, columns))).add_prefix("x")
+    return frame.assign(y=random.permutation(np.arange(rows) % 2))
+
+
+def test_validation_equals_a_loop_by_hand():
+    german = table("german").set_axis([f"r{n}" for n in range(1000)])
+    german.loc[::11, "x2"] = np.nan
+    model = dv.step(dv.glm("y ~ .", german, prepare=[dv.Impute(), dv.Scale()], positive=0)).with_threshold(0.6)
+    found = dv.validate(model, dv.kfold(4, seed=3))
+    for at, (train, test) in enumerate(dv.kfold(4, seed=3, stratify="y").indices(german)):
+        own, held_out = model.refit(german.iloc[train]), german.iloc[test]
+        chances = own.predict(held_out)
+        close(found.predictions.query("resample == @at")["p_0"][held_out.index], chances, 1e-12)
+        close(found.scores.loc[at, "accuracy"], ((chances >= 0.6) == (held_out["y"] == 0)).mean())
+        close(found.scores.loc[at], own.evaluate(held_out).scores[found.scores.columns], 1e-12)
+    assert found.selected["x1"] == 1 and found.confusion.table.to_numpy().sum() == 1000
+    assert "4-fold" in str(found) and "<table>" in found._repr_html_()
+
+
+def test_leave_one_out_gives_the_press_statistic():
+    cement = table("cement")
+    model = dv.lm("y ~ x1 + x2", cement)
+    left_out = model.residuals() / (1 - model.influence()["leverage"])
+    close(dv.validate(model, dv.kfold(13)).summary().loc["rmse", "validated"], np.sqrt((left_out**2).mean()))
+
+
+def test_optimism_is_rms_validates():
+    model = dv.glm("y ~ x1 + x2 + x3 + x5", table("german"))
+    found = dv.validate(model, dv.bootstrap(20, seed=dv.RSeed(1))).summary()
+    theirs = {name: list(row.values()) for name, row in (R["optimism"] | R["linear"]).items()}
+    ours = found[["apparent", "optimism", "corrected"]]
+    close(ours.loc["brier"], theirs["B"])
+    close(ours.loc["calibration_slope"], theirs["Slope"], atol=1e-6)
+    close(2 * ours.loc["auc"] - [1, 0, 1], theirs["Dxy"], atol=1e-4)  # rms rounds the probabilities
+    linear = dv.validate(dv.lm("x2 ~ x1 + x3 + x5", table("german")), dv.bootstrap(20, seed=dv.RSeed(2))).summary()
+    close(linear.loc["r_squared", ["apparent", "optimism", "corrected"]], theirs["R-square"])
+
+
+def test_glass_holdouts_are_as_accurate_as_nnets():
+    found = dv.validate(quietly(dv.multinom, "type ~ .", table("fgl")), dv.holdout(0.7, 100, seed=dv.RSeed(1)))
+    ours, theirs = found.scores["accuracy"], pd.Series(R["holdout_accuracy"])
+    assert abs(ours.mean() - theirs.mean()) < 2.5 * np.hypot(ours.sem(), theirs.sem())
+    assert found.failed == found.unscored == 0 and "Separation" in str(found)
+
+
+def test_selection_on_noise_validates_at_chance():
+    model = dv.step(dv.glm("y ~ .", noise(200, 500, 0), prepare=[dv.KeepBest(15)]))
+    for each in (model, model.update(f"~ . - {model.terms[0]}")):
+        auc = dv.validate(each, dv.kfold(5, seed=1)).summary().loc["auc"]
+        assert auc["apparent"] > 0.8 and abs(auc["validated"] - 0.5) < 0.1
+
+
+def test_a_lasso_under_the_bootstrap_validates_at_chance_and_stays_small():
+    found = dv.validate(dv.lasso("y ~ .", noise(100, 100, 1), folds=5), dv.bootstrap(6, seed=1))
+    assert abs(found.scores["auc"].mean() - 0.5) < 0.1
+    assert found.selected.sum() < 8  # with a row's copies in different folds it keeps dozens
+
+
+@pytest.mark.parametrize("step", [dv.Impute(), dv.Impute("knn"), dv.Scale(), dv.PoolRare(), dv.KeepBest(2)], ids=repr)
+def test_held_out_rows_never_change_what_is_learned(step):
+    german = table("german").head(300)
+    german.loc[::9, "x2"] = np.nan
+    changed = german.copy()
+    changed.loc[250:, ["x2", "x5", "y"]] = changed.loc[250:, ["x2", "x5", "y"]].to_numpy()[::-1] * [9, -3, 1]
+    changed.loc[250:, "x3"] = "A30"
+    first, second = (
+        dv.validate(dv.glm("y ~ .", rows, prepare=[step]), dv.splits(range(200))).predictions.loc[200:249]
+        for rows in (german, changed)
+    )
+    pd.testing.assert_frame_equal(first, second, check_exact=True)
+
+
+def test_resamples_keep_the_parents_exclusions_and_classes():
+    iris = table("iris").assign(id=[f"flower {n}" for n in range(150)])
+    model = dv.multinom("Species ~ . - Petal.Length - Petal.Width - Sepal.Width", iris)
+    assert list(dv.validate(model, dv.bootstrap(3)).selected.index) == ["Sepal.Length"]
+    found = dv.validate(model, dv.splits(range(100)))  # no virginica to train on
+    assert found.scores["accuracy"].tolist() == [0] and found.unscored == 0
+
+
+def test_failures_and_unscored_rows_are_counted():
+    data = table().assign(rare=lambda frame: np.where(frame.index == 0, "once", np.where(frame.index % 2, "a", "b")))
+    found = dv.validate(dv.lm("size ~ x + rare", data), dv.kfold(5))
+    assert found.unscored == 1 and "1 of" in found.notes[0]
+    data["rare"] = np.where(data.index == 0, "once", "usual")
+    with pytest.warns(dv.DevianceWarning, match="1 of 5 resamples failed.*only one level"):
+        found = dv.validate(dv.lm("size ~ x + rare", data), dv.kfold(5))
+    assert found.scores["rmse"].isna().tolist() == found.resamples["failed"].tolist()
+    with pytest.raises(dv.DevianceError, match="No held-out row could be scored"):
+        dv.validate(dv.lm("size ~ site", data), dv.kfold(3, groups="site"))
+
+
+def test_counts_and_weights_score_as_repeated_rows():
+    data = table()
+    rows = data.loc[data.index.repeat(data["trials"])]
+    rows = rows.assign(hit=(rows.groupby(level=0).cumcount() < rows["hits"]).astype(int))
+    expected = dv.glm("hit ~ x", rows).evaluate(rows).scores
+    close(dv.glm("cbind(hits, trials - hits) ~ x", data).evaluate(data).scores, expected)
+    counted = rows.groupby(["x", "hit"]).size().reset_index(name="n")
+    close(dv.glm("hit ~ x", counted, weights="n").evaluate(counted).scores, expected)
+
+
+def test_evaluate_refuses_classes_that_the_model_cannot_mean():
+    model = dv.glm("y ~ x2", table("german"))
+    with pytest.raises(dv.DevianceError, match="holds 2"):
+        model.evaluate(table("german").assign(y=lambda frame: frame["y"] + 1))
+    with pytest.raises(dv.DevianceError, match="no column 'y'"):
+        model.evaluate(table("german").drop(columns="y"))
+
+
+def test_results_do_not_depend_on_threads():
+    model = dv.glm("y ~ .", noise(6000, 20, 2), prepare=[dv.KeepBest(3)])
+    try:
+        dv.set_threads(1)
+        alone = dv.validate(model, dv.bootstrap(4)).scores
+        dv.set_threads(3)
+        pd.testing.assert_frame_equal(dv.validate(model, dv.bootstrap(4)).scores, alone, check_exact=True)
+    finally:
+        dv.set_threads(None)
+
+
+def test_compare_uses_the_same_rows_and_pairs_them():
+    german = table("german")
+    german.loc[::5, "x2"] = np.nan
+    models = {"small": dv.glm("y ~ x5", german), "large": dv.glm("y ~ x1 + x2 + x3", german)}
+    found = dv.compare(models, dv.kfold(5, seed=1))
+    close(found.scores.loc["large"], dv.validate(models["large"], dv.kfold(5, seed=1)).scores[found.scores.columns])
+    small = dv.validate(models["small"], dv.kfold(5, seed=1)).predictions[lambda rows: rows["row"] % 5 > 0]
+    close(found.scores.loc["small", "brier"], ((small["actual"] - small["p_1"]) ** 2).groupby(small["resample"]).mean())
+    gaps, row = (
+        found.scores.loc["small", "auc"] - found.scores.loc["large", "auc"],
+        found.differences("auc").loc["small"],
+    )
+    close(row[["difference", "se"]], [gaps.mean(), np.sqrt(gaps.var() * (1 / 5 + 800 / 4000))])
+    assert "200 held-out rows" in str(found)
+    with pytest.raises(dv.DevianceError, match="different responses"):
+        dv.compare({"raw": dv.lm("x5 ~ x4", german), "logged": dv.lm("log(x5) ~ x4", german)})
+
+
+def test_tune_takes_the_best_and_validates_nested():
+    data, folds = noise(120, 200, 3), dv.kfold(4, seed=1)
+    tuned = dv.tune(dv.glm("y ~ .", data, prepare=[dv.KeepBest(1)]), {"k": [1, 3, 6]}, folds, metric="auc")
+    each = [dv.validate(dv.glm("y ~ .", data, prepare=[dv.KeepBest(k)]), folds).scores["auc"].mean() for k in (1, 3, 6)]
+    close(tuned.tuning["auc"], each)
+    assert len(tuned.terms) == (1, 3, 6)[np.argmax(each)]
+    train, test = dv.split(data, seed=2)
+    again = dv.tune(dv.glm("y ~ .", train, prepare=[dv.KeepBest(1)]), {"k": [1, 3, 6]}, folds, metric="auc")
+    close(dv.validate(tuned, dv.splits(train.index)).predictions["p_1"], again.predict(test))
+
+
+def test_tuning_inside_a_bootstrap_keeps_copies_together():
+    data = noise(60, 30, 4).assign(y=np.random.default_rng(5).normal(size=60))
+    tuned = dv.tune(dv.lasso("y ~ .", data, penalty=1), {"penalty": [1e-3, 10]}, dv.kfold(10))
+    assert dv.validate(tuned, dv.bootstrap(8)).selected.max() == 0
+
+
+def test_tune_names_what_is_wrong():
+    model = dv.ridge("y ~ .", table("german"), penalty=0.1)
+    for grid, message in (
+        ({"alpa": [1]}, "Did you mean 'alpha'"),
+        ({"alpha": [2]}, "alpha must"),
+        ({"alpha": 1}, "grid"),
+    ):
+        with pytest.raises(dv.DevianceError, match=message):
+            dv.tune(model, grid)
