@@ -102,7 +102,8 @@ def as_factor(column: Column) -> Factor:
     if column.kind == "logical":
         codes = np.where(np.isnan(column.values), -1, column.values).astype(np.int8)
         return Factor(codes, (False, True), declared=True)
-    codes, distinct = pd.factorize(column.values, sort=True)
+    codes, distinct = pd.factorize(column.values.ravel(), sort=True)
+    codes = codes.reshape(column.values.shape)  # a constant in a formula has no dimensions
     if column.kind == "date":
         moments = pd.to_datetime(np.round(distinct * 86_400e3), unit="ms")
         return Factor(codes, tuple(str(moment).removesuffix(" 00:00:00") for moment in moments))

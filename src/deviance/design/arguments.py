@@ -13,6 +13,7 @@ from deviance.runtime.errors import DevianceError, listing
 
 NAMED_CONSTANTS = {"T": True, "F": False, "pi": math.pi}
 _LONGEST_RANGE = 100_000
+_MOST_CONSTANTS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -99,9 +100,13 @@ def constants_in(node: Node) -> list[Any] | None:
     if isinstance(node, Name):
         return [NAMED_CONSTANTS[node.name]] if node.name in NAMED_CONSTANTS else None
     assert isinstance(node, Call | Sum)
-    parts = [values for argument in node.arguments if (values := constants_in(argument)) is not None]
-    if len(parts) < len(node.arguments):
-        return None
+    parts, count = [], 0
+    for argument in node.arguments:
+        if (values := constants_in(argument)) is None:
+            return None
+        parts.append(values)
+        if (count := count + len(values)) > _MOST_CONSTANTS:
+            raise DevianceError(f"{node.text:.60} lists more than {_MOST_CONSTANTS:,} values. Compute a column first.")
     if isinstance(node, Call) and node.function in ("c", "("):
         return [value for part in parts for value in part]
     if not parts or not all(isinstance(value, float) for part in parts for value in part):

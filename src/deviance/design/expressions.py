@@ -12,6 +12,7 @@ from deviance.data.table import Chunk
 from deviance.design import operators
 from deviance.design.arguments import NAMED_CONSTANTS, constants_in
 from deviance.design.functions import Use, bind
+from deviance.design.layout import MAX_COLUMNS
 from deviance.design.operators import COMPARISONS, numeric
 from deviance.formula import nodes
 from deviance.formula.nodes import Call, Constant, Name, Node, Sum
@@ -28,6 +29,7 @@ class Scope:
     names: Container[str]
     states: Mapping[str, Any]
     unseen: str = "error"
+    made: int = 0  # columns that functions have made as matrices
 
     def variable(self, node: Node) -> Column:
         """A value for every row."""
@@ -50,7 +52,12 @@ class Scope:
                 total = operators.arithmetic(sign, total, self.value(part), (node.arguments[0], part), node)
             return total
         assert isinstance(node, Call)
-        return bind(node)[0].apply(self.use(node)) if _is_function(node) else self._operation(node)
+        column = bind(node)[0].apply(self.use(node)) if _is_function(node) else self._operation(node)
+        if isinstance(column, Numbers) and column.suffixes:
+            self.made += len(column.suffixes)
+            if self.made > MAX_COLUMNS:
+                raise DevianceError(f"The formula's functions make more than {MAX_COLUMNS:,} columns. Use fewer.")
+        return column
 
     def use(self, call: Call) -> Use:
         function, arguments, inputs = bind(call)

@@ -61,11 +61,13 @@ class Setup:
             self, recipe=replace(self.recipe, formula=terms.text, prepare=()), blueprint=blueprint, parts=parts
         )
 
-    def estimates(self) -> Estimates:
+    def estimates(self, signs: bool = True) -> Estimates:
         layout = self.blueprint.layout
         check_size(self.blueprint, self.family)
-        solver = estimate_penalised if self.recipe.fitter == "firth" else estimate
-        return solver(self.parts, layout, self.family, precision_of(self.blueprint, layout))
+        problem = self.parts, layout, self.family, precision_of(self.blueprint, layout)
+        if self.recipe.fitter == "firth":
+            return estimate_penalised(*problem)
+        return estimate(*problem, signs and self.table.whole is None)  # a resample needs only predictions
 
     @property
     def shared(self) -> dict[str, Any]:

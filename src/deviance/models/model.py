@@ -85,7 +85,7 @@ class Model(Generic[F]):
         """
         from deviance.validation.truth import evaluate
 
-        return evaluate(self._fit, self._typed(data), weights, unseen)
+        return evaluate(self._fit, self._typed(data, True), weights, unseen)
 
     def importance(
         self, method: str = "permutation", data: Any = None, *, repeats: int = 5, seed: Any = None
@@ -94,7 +94,7 @@ class Model(Generic[F]):
         from deviance.inference.importance import permutation_importance
 
         check_choice("method", method, ("permutation",))
-        return permutation_importance(self._fit, None if data is None else self._typed(data), repeats, seed)
+        return permutation_importance(self._fit, None if data is None else self._typed(data, True), repeats, seed)
 
     def effects(self, column: str, values: Any = None, at: Mapping[str, Any] | None = None) -> pd.DataFrame:
         """Partial dependence: the mean prediction over the training rows as one column varies.
@@ -133,9 +133,10 @@ class Model(Generic[F]):
         """The same model, predicting the event when its probability is at least this."""
         return type(self)(recipes.with_threshold(self._fit, threshold))
 
-    def _typed(self, data: Any) -> Table:
+    def _typed(self, data: Any, observed: bool = False) -> Table:
         """A file is read with the training types, so that a few rows cannot be guessed otherwise."""
-        return table_for(data, self._fit.kinds)
+        kinds = self._fit.kinds
+        return table_for(data, kinds if observed else {name: kinds[name] for name in self._fit.columns})
 
     def _after(self, fit: F) -> Self:
         """The model for a new fit of this one's recipe."""

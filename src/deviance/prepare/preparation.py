@@ -47,7 +47,7 @@ class Preparation:
     def _marked(self, prepared: Table, raw: Table) -> "PreparedTable":
         hidden = raw.hidden.union(*(change.dropped for change in self.changes))
         shared = prepared.names, prepared.chunks, raw.size, raw.row_labels
-        return PreparedTable(*shared, hidden, raw.whole or raw, raw.units, raw=raw, preparation=self)
+        return PreparedTable(*shared, hidden, raw.whole, raw.units, raw=raw, preparation=self)
 
 
 @dataclass(frozen=True)

@@ -86,8 +86,13 @@ def estimate_penalised(parts: Source[Part], layout: Layout, family: Family, prec
     return replace(_estimates(design, basis, found), converged=optimum.converged, penalty=-fisher.log_determinant)
 
 
-def estimate(parts: Source[Part], layout: Layout, family: Family, precision: Array | float) -> Estimates:
-    """`precision` is the relative rounding in each column of the design."""
+def estimate(
+    parts: Source[Part], layout: Layout, family: Family, precision: Array | float, signs: bool = True
+) -> Estimates:
+    """`precision` is the relative rounding in each column of the design.
+
+    Without `signs`, it skips the costly search for which way each separated coefficient diverges.
+    """
     design, parts, centres = design_problem(parts, layout, family)
     builder = builder_for(layout, design.size)
     basis, gram, pilot = _basis_and_pilot(design, parts, builder, centres, precision)
@@ -102,7 +107,7 @@ def estimate(parts: Source[Part], layout: Layout, family: Family, precision: Arr
         basis, gram, pilot = better, None, None
     if _is_small_least_squares(design) and (len(basis.combined) or found.optimum.steps > 2):
         found = _polished(design, basis, found)
-    return _estimates(design, basis, found)
+    return _estimates(design, basis, found, signs)
 
 
 def _is_small_least_squares(design: Problem) -> bool:
@@ -194,7 +199,7 @@ def _summed_over_classes(found: Supremum) -> Array:
     return np.einsum("kikj->ij", found.optimum.curvature.information.reshape(classes, width, classes, width))
 
 
-def _estimates(design: Problem, basis: Basis, found: Supremum) -> Estimates:
+def _estimates(design: Problem, basis: Basis, found: Supremum, signs: bool = True) -> Estimates:
     problem, optimum, family = found.problem, found.optimum, design.family
     curvature, pearson = optimum.curvature, optimum.deviance
     if not family.is_canonical:  # R's standard errors are from the expected information
@@ -220,16 +225,16 @@ def _estimates(design: Problem, basis: Basis, found: Supremum) -> Estimates:
         optimum.steps,
         optimum.converged and not astray,
         found.on_boundary,
-        _divergence(basis, found),
+        _divergence(basis, found, signs),
     )
 
 
-def _divergence(basis: Basis, found: Supremum) -> Divergence | None:
+def _divergence(basis: Basis, found: Supremum, signs: bool) -> Divergence | None:
     if found.separation is None:
         return None
     shape = found.problem.shape
     functions = np.kron(np.eye(math.prod(shape[:-1])), basis.original(np.eye(shape[-1])).T)
-    limits = found.separation.limits(functions).reshape(*shape[:-1], -1)
+    limits = found.separation.limits(functions, signs).reshape(*shape[:-1], -1)
     return Divergence(found.separation.direction.reshape(shape), found.separation.tolerance, limits)
 
 

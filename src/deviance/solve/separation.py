@@ -92,13 +92,13 @@ class Separation:
         span = self.cone.subspace
         return coefficients - span @ (span.T @ (self.geometry.metric @ coefficients))
 
-    def limits(self, functions: Array) -> Array:
+    def limits(self, functions: Array, signs: bool = True) -> Array:
         """For each linear function of the coefficients, a row: 0 if it stays finite, else inf, -inf or NaN."""
         root = np.linalg.cholesky(self.geometry.metric)
         lengths = np.linalg.norm(scipy.linalg.solve_triangular(root, functions.T, lower=True), axis=0)
         moving = np.linalg.norm(functions @ self.cone.subspace, axis=1) > FLAT * lengths
         limits = np.zeros(len(functions))
-        limits[moving] = self.cone.signs(functions[moving], self.direction) * np.inf
+        limits[moving] = self.cone.signs(functions[moving], self.direction) * np.inf if signs else np.nan
         return limits
 
 
