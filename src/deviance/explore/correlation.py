@@ -1,0 +1,144 @@
+"""Columns to drop so that no two others are highly correlated, by the rules of caret's `findCorrelation`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from deviance.data.columns import Array
+from deviance.data.table import Table
+from deviance.explore.tables import Flagged, matrix_of, measured, table_with_rows, varies
+from deviance.runtime.errors import DevianceError, is_within, listing
+from deviance.runtime.threads import Computing
+
+Rows = Callable[[int, int], Array]  # a run of the correlation matrix's rows
+Dropped = dict[int, tuple[int, float]]  # a column to the one that it is too like, and their correlation
+
+MOST_EXACT = 5000  # columns
+_CELLS = 1 << 22  # of the matrix, held at a time
+_DECIMALS = 12  # means that agree so far are tied
+
+
+def find_correlated(data: Any, cutoff: float = 0.9, *, exact: bool | None = None, columns: Any = None) -> Flagged:
+    """The names of the columns to drop so that no correlation among the rest exceeds `cutoff` in size.
+
+    Of each pair it drops the one more correlated with everything else. `exact` judges that afresh after each drop, and
+    is the default below 100 columns. Each pair uses the rows that have both. `data` may be a correlation matrix.
+    """
+    check_rule(cutoff, exact)
+    table = table_with_rows(data)
+    names, notes = measured(table, columns)
+    with Computing():
+        values = matrix_of(table, names)
+        if _is_correlation_matrix(values):
+            dropped = _dropped(lambda start, stop: values[start:stop], len(names), cutoff, exact)
+            figures = _figures(dropped, names)
+        else:
+            constant = [name for name, flag in zip(names, varies(values), strict=True) if not flag]
+            notes += [f"Left out constant columns: {listing(constant)}."] if constant else []
+            figures = _of_values(values, names, cutoff, exact)
+    return Flagged(f"Columns to drop for correlations over {cutoff:g}", list(figures.index), figures, notes)
+
+
+def correlated(table: Table, names: Sequence[str], cutoff: float, exact: bool | None) -> list[str]:
+    return list(_of_values(matrix_of(table, names), names, cutoff, exact).index)
+
+
+def check_rule(cutoff: Any, exact: Any) -> None:
+    if not is_within(cutoff, 0, 1):
+        raise DevianceError(f"cutoff must be a number from 0 to 1, not {cutoff!r}.")
+    if exact not in (None, True, False):
+        raise DevianceError(f"exact must be True, False or None, not {exact!r}.")
+
+
+def _is_correlation_matrix(values: Array) -> bool:
+    if len(values) != values.shape[1] or not np.allclose(values.diagonal()[~np.isnan(values.diagonal())], 1):
+        return False
+    return np.allclose(values, values.T, equal_nan=True) and not (np.abs(values) > 1 + 1e-9).any()
+
+
+def _of_values(values: Array, names: Sequence[str], cutoff: float, exact: bool | None) -> pd.DataFrame:
+    if not (used := varies(values)).all():
+        values, names = values[used], [name for name, flag in zip(names, used, strict=True) if flag]
+    return _figures(_dropped(correlations(values), len(names), cutoff, exact) if len(names) > 1 else {}, names)
+
+
+def _figures(dropped: Dropped, names: Sequence[str]) -> pd.DataFrame:
+    rows = [(names[other], value) for other, value in dropped.values()]
+    return pd.DataFrame(rows, pd.Index([names[each] for each in dropped], name="column"), ["partner", "correlation"])
+
+
+def correlations(values: Array) -> Rows:
+    """Pearson's, over the rows that both columns have; NaN without three such, or variation. Overwrites `values`."""
+    gaps = np.isnan(values)
+    if not gaps.any():
+        values -= values.mean(axis=1, keepdims=True)
+        values /= np.sqrt(np.einsum("ij,ij->i", values, values))[:, None]
+        return lambda start, stop: values[start:stop] @ values.T
+    values -= np.nanmedian(values, axis=1, keepdims=True)
+    values[gaps] = 0
+    present, squares = (~gaps).astype(np.float64), values * values
+
+    def rows(start: int, stop: int) -> Array:
+        run = slice(start, stop)
+        n, mine, theirs = present[run] @ present.T, values[run] @ present.T, present[run] @ values.T
+        spreads = _spread(squares[run] @ present.T, mine, n) * _spread(present[run] @ squares.T, theirs, n)
+        return np.where(n > 2, (values[run] @ values.T - mine * theirs / n) / spreads, np.nan)
+
+    return rows
+
+
+def _spread(squares: Array, sums: Array, n: Array) -> Array:
+    about_mean = squares - sums * sums / n
+    return np.sqrt(np.where(about_mean > 1e-13 * squares, about_mean, np.nan))
+
+
+def _dropped(rows: Rows, size: int, cutoff: float, exact: bool | None) -> Dropped:
+    if not (size < 100 if exact is None else exact):
+        return _by_fixed_means(rows, size, cutoff)
+    if size > MOST_EXACT:
+        raise DevianceError(f"exact=True takes up to {MOST_EXACT:,} columns, not {size:,}. Leave it out.")
+    return _by_current_means(np.clip(rows(0, size), -1, 1), cutoff)
+
+
+def _by_current_means(matrix: Array, cutoff: float) -> Dropped:
+    """Drops the first of a pair if its mean exceeds that of the whole matrix without the second's row."""
+    np.fill_diagonal(matrix, np.nan)
+    known, sizes = ~np.isnan(matrix), np.nan_to_num(np.abs(matrix))
+    sums, counts = sizes.sum(axis=1), known.sum(axis=1)
+    order = np.argsort(-(sums / counts).round(_DECIMALS), kind="stable")
+    alive, dropped = np.ones(len(matrix), bool), {}
+    for place, first in enumerate(order):
+        later = order[place + 1 :]
+        for second in later[alive[later] & (sizes[first, later] > cutoff)]:
+            if not alive[first]:
+                break
+            rest = (sums[alive].sum() - sums[second]) / (counts[alive].sum() - counts[second])
+            loser, winner = (first, second) if sums[first] / counts[first] > rest + 10**-_DECIMALS else (second, first)
+            dropped[int(loser)], alive[loser] = (int(winner), float(matrix[first, second])), False
+            sums, counts = sums - sizes[loser], counts - known[loser]
+    return {int(each): dropped[each] for each in order if each in dropped}
+
+
+def _by_fixed_means(rows: Rows, size: int, cutoff: float) -> Dropped:
+    """Drops, of every pair, the one with the larger mean, or on a tie the earlier. Never holds a large matrix."""
+    step = max(_CELLS // size, 1)
+    run_from = lru_cache(maxsize=1)(lambda start: np.clip(rows(start, start + step), -1, 1))
+
+    def each_row() -> Iterator[Array]:
+        return (row for start in range(0, size, step) for row in run_from(start))
+
+    means = np.array([np.nansum(np.abs(row)) / np.isfinite(row).sum() for row in each_row()]).round(_DECIMALS)
+    later: Dropped = {}
+    earlier: Dropped = {}
+    waiting = np.ones(size, bool)
+    for column, row in enumerate(each_row()):
+        partners = np.flatnonzero(np.abs(row[:column]) > cutoff)
+        loses = means[column] > means[partners]
+        if loses.any():
+            later[column] = (partner := int(partners[loses.argmax()]), float(row[partner]))
+        for partner in partners[~loses & waiting[partners]].tolist():
+            earlier[partner], waiting[partner] = (column, float(row[partner])), False
+    return later | earlier

@@ -1,0 +1,55 @@
+"""Columns that hardly vary, by the rule of caret's `nearZeroVar`."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from deviance.data.columns import Array, Column, Factor
+from deviance.data.table import Table
+from deviance.explore.tables import Flagged, named, table_with_rows
+from deviance.runtime.errors import DevianceError, is_within
+
+
+def near_zero_variance(
+    data: Any, *, frequency_ratio: float = 19, percent_unique: float = 10, columns: Any = None
+) -> Flagged:
+    """The names of the columns that are constant or nearly so; `.table` has every column's figures.
+
+    Nearly so means that the commonest value is over `frequency_ratio` times as common as the next, and that the
+    distinct values number at most `percent_unique` per cent of the rows. A gap is not a value.
+    """
+    check_limits(frequency_ratio, percent_unique)
+    table = table_with_rows(data)
+    figures = variety(table, named(table, columns), frequency_ratio, percent_unique)
+    return Flagged("Columns with near-zero variance", list(figures.index[figures["near_zero"]]), figures)
+
+
+def check_limits(frequency_ratio: Any, percent_unique: Any) -> None:
+    if not is_within(frequency_ratio, 1, math.inf):
+        raise DevianceError(f"frequency_ratio must be a number from 1 up, not {frequency_ratio!r}.")
+    if not is_within(percent_unique, 0, 100):
+        raise DevianceError(f"percent_unique must be a number from 0 to 100, not {percent_unique!r}.")
+
+
+def variety(table: Table, names: Sequence[str], frequency_ratio: float, percent_unique: float) -> pd.DataFrame:
+    def figures(name: str) -> tuple[float, int]:
+        counts = _counts(table.column(name))
+        second, first = np.partition(counts, -2)[-2:] if len(counts) > 1 else (1, 0)
+        return first / second, len(counts)
+
+    ratios, distinct = np.reshape(table.chunks.first().each(figures, names), (-1, 2)).T
+    percent, constant = 100 * distinct / table.size, distinct <= 1
+    flagged = constant | ((ratios > frequency_ratio) & (percent <= percent_unique))
+    columns = {"frequency_ratio": ratios, "percent_unique": percent, "constant": constant, "near_zero": flagged}
+    return pd.DataFrame(columns, pd.Index(names, name="column"))
+
+
+def _counts(column: Column) -> Array:
+    """How often each value occurs."""
+    if isinstance(column, Factor):
+        counts = np.bincount(column.positions_in(column.labels), column.counts()) if column.levels else np.zeros(0)
+        return counts[counts > 0]
+    return np.unique(column.values[~np.isnan(column.values)], return_counts=True)[1]
