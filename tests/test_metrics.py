@@ -87,6 +87,17 @@ def test_the_tutorials():
     close(ours.T, list(grid.values())[2:])
 
 
+@pytest.mark.parametrize(("rate", "decimals"), [(0.4, 15), (0.5, 4), (0.001, 15)])
+def test_the_area_of_many_scores_follows_from_their_ranks(rate, decimals):
+    random = np.random.default_rng(0)
+    y = random.random(120_000) < rate
+    score = pd.Series((y + random.standard_normal(len(y))).round(decimals))
+    score[:50] = [np.inf, -np.inf] * 25
+    below = (score.rank() - score.groupby(y).rank()) / np.where(y, sum(~y), sum(y))
+    curve = dv.roc(y, score)
+    close([curve.auc, curve.variance], [below[y].mean(), (below.groupby(y).sem() ** 2).sum()], 1e-11, 0)
+
+
 def test_a_score_is_never_flipped():
     data = dv.read(DATA / "cases" / "auc_below_half.csv")
     curve = dv.roc(data["status"], data["risk"])
@@ -184,7 +195,14 @@ def test_gaps_are_counted():
     assert dv.roc(Y, [None, *P[1:]]).test(dv.roc(Y, other)).p == dv.roc(Y[1:], P[1:]).test(dv.roc(Y[1:], other[1:])).p
 
 
+def test_a_single_precision_score_reaches_its_own_threshold():
+    chances = np.float32([0.1, 0.7])
+    assert dv.confusion([0, 1], chances, 0.7).accuracy == dv.roc([0, 1], chances).at(0.7)["accuracy"][0] == 1
+
+
 def test_labels():
+    for classes in ([False, True], [1.0, 2.0]):
+        assert dv.roc(classes, {str(classes[1]): [0.2, 0.9], str(classes[0]): [0.8, 0.1]}).auc == 1
     assert dv.confusion([0, 1, 1], np.array([False, True, False])).classes == [0, 1]
     assert dv.confusion([1.0, 2, 3], [1, 2, 4]).classes == [1, 2, 3, 4]
     declared = pd.Categorical(["정상", "연체", "정상"], ["정상", "보류", "연체"])
@@ -201,6 +219,8 @@ def test_labels():
         (lambda: dv.confusion([0, 1], ["0", "1"]), "different types"),
         (lambda: dv.confusion([0, 1], [1, 2]), "predicted holds 2"),
         (lambda: dv.confusion(list("abc"), list("abC")), "'C'"),
+        (lambda: dv.confusion(list("abB"), list("abb")), "'b', 'B'"),
+        (lambda: dv.confusion(table()["x"], table()["event"]), "actual classes go first"),
         (lambda: dv.confusion([1, 1], [0, 1]), "only one class"),
         (lambda: dv.roc(["a", "a", None], P[:3]), "only one class"),
         (lambda: dv.roc(list("abcabc"), P), "3 classes"),

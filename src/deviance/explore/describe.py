@@ -86,6 +86,9 @@ class Description(Document):
             raise KeyError(f"No column {name!r} was described. {suggestion(str(name), self.columns)}")
         return self.columns[name]
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.columns)
+
     @cached_property
     def table(self) -> pd.DataFrame:
         if self.groups:

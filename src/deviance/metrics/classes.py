@@ -1,6 +1,7 @@
 """Which classes there are, which is the event, and which class a score is of."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from deviance.metrics.ranks import area
 from deviance.runtime.errors import DevianceError, listing, suggestion
 
 MOST_CLASSES = 1000
+_MOST_FRACTIONS = 20  # more such numbers are measurements or probabilities
 
 
 @dataclass(frozen=True)
@@ -94,12 +96,12 @@ def _of_one_class(found: Outcomes, named: int | None, positive: Any, chances: bo
 
 def _of_each_class(found: Outcomes, rows: dict[str, Array], positive: Any) -> Outcomes:
     known = {label(each): each for each in found.classes}
-    if absent := [repr(name) for name in known if name not in rows and name.title() not in rows]:
+    rows = {name if name in known else _as_label(name): values for name, values in rows.items()}
+    if absent := [repr(name) for name in known if name not in rows]:
         raise DevianceError(
             f"The predictions have no column for {listing(absent)}; they have {listing(rows)}. "
             "Name a column after each class."
         )
-    rows = {name.upper() if name in ("True", "False") and name not in known else name: rows[name] for name in rows}
     classes = found.classes if len(rows) == len(known) else tuple(known.get(name, name) for name in rows)
     codes = recoded(Factor(found.actual, found.classes), Levels(classes), "actual", "error").codes
     found = replace(found, actual=codes, classes=classes, scores=np.array([rows[label(each)] for each in classes]))
@@ -107,6 +109,11 @@ def _of_each_class(found: Outcomes, rows: dict[str, Array], positive: Any) -> Ou
     if len(classes) == 2:
         return replace(found, event=event, scores=found.scores[event])
     return found if positive is None else found.against_rest(event)
+
+
+def _as_label(name: str) -> str:
+    """A column's name, which is Python's spelling of a class, as the class prints."""
+    return name.upper() if name in ("True", "False") else name.removesuffix(".0")
 
 
 def classes_in(column: Column, noun: str) -> Factor:
@@ -117,13 +124,24 @@ def classes_in(column: Column, noun: str) -> Factor:
         if np.count_nonzero(is_high) + np.count_nonzero(column.values == low) == len(is_high):  # spares hashing
             return Factor(is_high.view(np.int8), (_whole(low), _whole(high)))
     factor = as_factor(column)
-    if (count := np.count_nonzero(factor.counts())) > MOST_CLASSES:
+    fractions = isinstance(column, Numbers) and any(isinstance(_whole(each), float) for each in factor.levels)
+    if (count := np.count_nonzero(factor.counts())) > (_MOST_FRACTIONS if fractions else MOST_CLASSES):
         raise DevianceError(
-            f"{noun} has {count:,} distinct values, and classes can be {MOST_CLASSES:,} at most. "
+            f"{noun} has {count:,} distinct values, too many to be classes. "
             "The actual classes go first; to score numbers, use rmse, mae or r_squared."
         )
     levels = Tally.of(factor).levels()
+    if not factor.declared and (clashes := respelled(levels.labels)):
+        raise DevianceError(
+            f"{noun} has classes that differ only in letter case or spaces: {listing(map(repr, clashes))}. "
+            "Spell them alike, or use a categorical if they really differ."
+        )
     return Factor(recoded(factor, levels, noun, "error").codes, tuple(map(_whole, levels.values)), factor.declared)
+
+
+def respelled(labels: Collection[str]) -> list[str]:
+    counts = Counter(text.strip().casefold() for text in labels)
+    return [text for text in labels if counts[text.strip().casefold()] > 1]
 
 
 def _whole(value: Any) -> Any:

@@ -14,12 +14,14 @@ from deviance.design.factors import recoded
 from deviance.display.document import Lines, Section
 from deviance.display.grids import grids, noted
 from deviance.display.numbers import number, p_values
-from deviance.metrics.classes import Outcomes, check_several, chosen, classes_in, outcomes_of, position
+from deviance.metrics.classes import Outcomes, check_several, chosen, classes_in, outcomes_of, position, respelled
 from deviance.metrics.inputs import Paired, has_columns, paired
+from deviance.metrics.ranks import in_precision_of
 from deviance.metrics.result import Scored, exact_interval, listed, rates
 from deviance.metrics.scores import cross_table, kappa, mean_recall
 from deviance.runtime.errors import DevianceError, is_within, listing
 
+_CLASSES_SHOWN = 30
 _AGREEMENT = ((0.2, "slight"), (0.4, "fair"), (0.6, "moderate"), (0.8, "substantial"), (math.inf, "almost perfect"))
 
 
@@ -37,7 +39,8 @@ def confusion(
     pairs = paired(actual, predicted, "predicted", weights, has_columns(predicted))
     if threshold is None and not has_columns(predicted) and not _are_chances(pairs, predicted):
         return _of_labels(pairs, positive)
-    return _of_chances(outcomes_of(pairs, predicted, positive, chances=True), threshold)
+    found = outcomes_of(pairs, predicted, positive, chances=True)
+    return _of_chances(found, threshold, pairs.numbers(next(iter(pairs.given))))
 
 
 class Confusion(Scored):
@@ -76,8 +79,8 @@ class Confusion(Scored):
 
     def counts_shown(self) -> list[Section]:
         cut = "" if self.threshold is None else f", at a threshold of {number(self.threshold)}"
-        table = self.table.rename(index=label, columns=label)
-        return grids(f"Predicted (rows) against actual (columns){cut}:", table)
+        table = self.table.iloc[:, :_CLASSES_SHOWN].rename(index=label, columns=label)
+        return grids(f"Predicted (rows) against actual (columns){cut}:", table, _CLASSES_SHOWN)
 
     def _sections(self) -> list[Section]:
         text = {name: number(value) for name, value in self.scores.items()}
@@ -90,7 +93,7 @@ class Confusion(Scored):
             f"McNemar's test p-value: {mcnemar}",
         ]
         each = [listed(self.scores[self.by_class.columns])] if self.event is not None else None
-        rest = each or grids("Each class against the rest:", self.by_class.T.rename(columns=label))
+        rest = each or grids("Each class against the rest:", self.by_class[:_CLASSES_SHOWN].T.rename(columns=label))
         return [self._heading("Confusion table"), *self.counts_shown(), Lines(lines), *rest, *noted(self.notes)]
 
 
@@ -132,13 +135,15 @@ def _are_chances(pairs: Paired, source: Any) -> bool:
     return not np.isin(fractions, [each for each in classes if isinstance(each, float)]).all()
 
 
-def _of_chances(found: Outcomes, threshold: float | None) -> Confusion:
+def _of_chances(found: Outcomes, threshold: float | None, given: Array) -> Confusion:
     if found.event is None:
         if threshold is not None:
             raise DevianceError("A threshold is for two classes. Leave it out, or name one class with positive=.")
         return Confusion(found, found.scores.argmax(axis=0))
     threshold = 0.5 if threshold is None else float(threshold)
-    return Confusion(found, np.where(found.scores >= threshold, found.event, 1 - found.event), threshold)
+    return Confusion(
+        found, np.where(found.scores >= in_precision_of(given, threshold), found.event, 1 - found.event), threshold
+    )
 
 
 def _of_labels(pairs: Paired, positive: Any) -> Confusion:
@@ -187,8 +192,7 @@ def _all_classes(truth: Factor, strangers: list[Any], columns: list[Column]) -> 
     for column in columns:
         if not isinstance(column, Numbers) and column.declared and every.keys() <= set(column.labels):
             return Levels(tuple(every[text] for text in dict.fromkeys(column.labels) if text in every))
-    respelled = len({text.strip().casefold() for text in every}) < len(every)
-    if len(truth.levels) == 2 or respelled or len(strangers) >= len(truth.levels):
+    if len(truth.levels) == 2 or respelled(every) or len(strangers) >= len(truth.levels):
         raise DevianceError(
             f"predicted holds {listing(map(repr, strangers))}, but the actual classes are "
             f"{listing(map(repr, truth.levels))}. Label both alike, or declare every class in a categorical."

@@ -22,13 +22,14 @@ def area_and_variance(events: Ranked, others: Ranked) -> tuple[float, float]:
 
     size = len(events.values) + len(others.values)
     (auc, of_events), (_, of_others) = on_threads(side, [(events, others), (others, events)], size)
-    return auc, of_events + of_others
+    return min(auc, 1.0), of_events + of_others
 
 
 def _mean_and_variance(values: Array, weights: Array | None) -> tuple[float, float]:
     """The mean, and the variance of that mean."""
     centre, total = mean(values, weights), len(values) if weights is None else float(weights.sum())
-    return centre, mean(np.square(values - centre), weights) / (total - 1) if total > 1 else math.nan
+    deviations = values - centre
+    return centre, mean(np.square(deviations, out=deviations), weights) / (total - 1) if total > 1 else math.nan
 
 
 def interval(estimate: float, variance: float, level: float, df: float = math.inf) -> tuple[float, float]:
@@ -90,7 +91,13 @@ def paired_test(first: Outcomes, second: Outcomes, level: float) -> AreaTest:
 
 def _placements(scores: Array, happened: Array, weights: Array | None) -> tuple[Array, Array]:
     events, others = both_ranked(scores, happened, weights)
-    return others.placements(scores[happened]), events.placements(scores[~happened])
+    return _placed(scores[happened], others), _placed(scores[~happened], events)
+
+
+def _placed(scores: Array, among: Ranked) -> Array:
+    order, shares = scores.argsort(), np.empty(len(scores))
+    shares[order] = among.placements(scores[order])
+    return shares
 
 
 def _common_rows(first: Outcomes, second: Outcomes) -> tuple[Array, Array]:

@@ -10,6 +10,7 @@ from deviance.data.columns import Array
 from deviance.runtime.threads import ordered_map
 
 _WORTH_THREADS = 100_000  # rows
+_RUN = 8192
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,13 +49,22 @@ class Ranked:
         """The weight below each score."""
         return self.before.take(self.values.searchsorted(scores))
 
-    def placements(self, scores: Array) -> Array:
+    def placements(self, rising: Array) -> Array:
         """The share of the weight below each score, a tie counting half."""
-        at = self.values.searchsorted(scores)
-        twice = self.before.take(at)
-        at += self.values.take(at, mode="clip") == scores
-        twice += self.before.take(at)
-        return twice / (2 * self.total)
+        shares = np.empty(len(rising))
+        for start in range(0, len(rising), _RUN):
+            # A short run of scores needs a short search, and its temporaries stay in the cache.
+            run = rising[start : start + _RUN]
+            low, high = self.values.searchsorted(run[[0, -1]]) if len(rising) > _RUN else (0, len(self.values))
+            at = self.values[low:high].searchsorted(run) + low
+            after = at + (self.values.take(at, mode="clip") == run)
+            np.divide(self.before[at] + self.before[after], 2 * self.total, out=shares[start : start + _RUN])
+        return shares
+
+
+def in_precision_of(scores: Array, thresholds: Any) -> Array:
+    """So that a single-precision score of 0.7 reaches a threshold of 0.7."""
+    return np.asarray(thresholds, scores.dtype if scores.dtype.kind == "f" else np.float64)
 
 
 def both_ranked(scores: Array, happened: Array, weights: Array | None) -> tuple[Ranked, Ranked]:

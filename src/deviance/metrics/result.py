@@ -1,6 +1,6 @@
 """What the results of scoring share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,9 @@ class Scored(Document):
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self.scores.index]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.scores.index)
 
     def keys(self) -> list[str]:
         return list(self.scores.index)

@@ -13,7 +13,7 @@ from deviance.display.grids import noted
 from deviance.display.numbers import number
 from deviance.metrics.classes import Outcomes, outcomes
 from deviance.metrics.delong import AreaTest, area_and_variance, interval, paired_test, unpaired_test
-from deviance.metrics.ranks import both_ranked
+from deviance.metrics.ranks import both_ranked, in_precision_of
 from deviance.metrics.result import ByClass, Scored, checked_level, rates
 from deviance.runtime.errors import DevianceError, check_choice, is_within, listing
 
@@ -118,7 +118,7 @@ class Roc(Scored):
         cuts = np.ravel(thresholds)
         if cuts.dtype.kind not in "fiu" or np.isnan(cuts).any():
             raise DevianceError(f"thresholds must be numbers, not {thresholds!r}.")
-        return self._metrics(cuts.astype(float), *self._called(cuts))
+        return self._metrics(cuts.astype(float), *self._called(in_precision_of(self._found.scores, cuts)))
 
     def _metrics(self, cuts: Array, tp: Array, fp: Array) -> pd.DataFrame:
         events, others = self._events.total, self._others.total
