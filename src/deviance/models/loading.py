@@ -5,10 +5,19 @@ from typing import Any
 from deviance.models.likelihood import LikelihoodModel
 from deviance.models.model import Model
 from deviance.models.penalised import PenalisedModel
-from deviance.store.saving import read_fit
+from deviance.runtime.errors import DevianceError
+from deviance.store.saving import read_fit, with_training
 
 
-def load(path: Any) -> Model:
-    """The model that `save` wrote. Nothing in the file is executed."""
+def load(path: Any, data: Any = None, *, weights: Any = None, folds: Any = None) -> Model:
+    """The model that `save` wrote. Nothing in the file is executed.
+
+    It predicts, prints its summary and can `refit`. What needs the training rows, such as residuals, needs them
+    as `data`, which is checked against a fingerprint. If `weights` or `folds` were arrays, pass those too.
+    """
+    if data is None and not (weights is None and folds is None):
+        raise DevianceError("weights= and folds= belong to the training rows. Pass those too, as data=.")
     fit: Any = read_fit(path)
+    if data is not None:
+        fit = with_training(fit, data, weights, folds)
     return LikelihoodModel(fit) if fit.net is None else PenalisedModel(fit)

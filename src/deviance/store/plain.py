@@ -1,81 +1,96 @@
-"""A fit without its rows, as JSON and arrays, and back. Only the listed types can be rebuilt."""
+"""A fit without its rows, as JSON and arrays, and back. Only the listed records can be rebuilt."""
 
-import dataclasses
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from deviance.data.columns import Array, Levels
-from deviance.design.bases import Knots, Polynomials, Scaling
-from deviance.design.blueprint import Blueprint
-from deviance.design.factors import Breaks
-from deviance.fitting.base import BaseFit, Recipe
-from deviance.fitting.fit import Fit, Net, Robust
-from deviance.fitting.penalty import Penalty
-from deviance.fitting.recipes import Updated
-from deviance.fitting.response import Response
-from deviance.formula.nodes import Node
+from deviance.data.columns import Array
+from deviance.fitting.base import BaseFit
+from deviance.formula import nodes
 from deviance.formula.parse import parse_expression
-from deviance.formula.terms import Terms
-from deviance.prepare.preparation import Preparation
-from deviance.report.summary import summarise
-from deviance.runtime.seeds import RSeed
-from deviance.selection.stepwise import Stepwise
-from deviance.selection.subsets import BestSubset
-from deviance.solve.basis import Basis
-from deviance.solve.estimate import Divergence, Estimates
-
-_RECORDS = {
-    kind.__name__: kind
-    for kind in (
-        *(Fit, Recipe, Robust, Penalty, Net, Stepwise, BestSubset, Updated, RSeed, Preparation),
-        *(Response, Estimates, Basis, Divergence),
-        *(Blueprint, Terms, Levels, Breaks, Scaling, Polynomials, Knots),
-    )
-}
+from deviance.runtime.errors import listing
+from deviance.store.fingerprint import fingerprint_of
+from deviance.store.kinds import print_summary
+from deviance.store.records import RECORDS, record_name, record_type, saved_fields, suits
 
 
 def to_plain(fit: BaseFit) -> tuple[Any, dict[str, Array]]:
     """Strict JSON data, and the arrays that it names."""
+    if fit.table is not None:  # the fit remembers what these need from the rows
+        print_summary(fit)
+        fingerprint_of(fit)
     arrays: dict[str, Array] = {}
-    if isinstance(fit, Fit) and fit.net is None:
-        repr(summarise(fit))  # so that the fit remembers what its summary needs from the rows
-    return _encoded(dataclasses.replace(fit, table=None, usable=None), arrays), arrays
+    return _encoded(_without_unused_states(fit), arrays), arrays
+
+
+def _without_unused_states(fit: BaseFit) -> BaseFit:
+    """A search leaves what the terms that it rejected had learned, such as their levels."""
+    terms = fit.blueprint.terms
+    roots = [*terms.variables, *terms.offsets, *([terms.response] if terms.response else [])]
+    used = {part.text for root in roots for part in nodes.walk(root)}
+    states = {text: state for text, state in fit.blueprint.states.items() if text in used}
+    return replace(fit, blueprint=replace(fit.blueprint, states=states))
 
 
 def _encoded(value: Any, arrays: dict[str, Array]) -> Any:
     if isinstance(value, np.generic):
         value = value.item()
-    if isinstance(value, np.ndarray):
-        arrays[name := f"array{len(arrays)}"] = value
-        return {"type": "array", "value": name}
-    if isinstance(value, Node):
-        return {"type": "expression", "value": value.text}
-    if isinstance(value, float) and not math.isfinite(value):
-        return {"type": "number", "value": str(value)}
-    if isinstance(value, tuple):
-        return [_encoded(item, arrays) for item in value]
-    if isinstance(value, dict):
-        return {"type": "mapping", "value": {key: _encoded(item, arrays) for key, item in value.items()}}
-    if dataclasses.is_dataclass(value):
-        fields = {field.name: _encoded(getattr(value, field.name), arrays) for field in dataclasses.fields(value)}
-        return {"type": type(value).__name__, "value": fields}
-    return value
+    match value:
+        case float() if not math.isfinite(value):
+            return {"number": str(value)}
+        case None | str() | int() | float():
+            return value
+        case tuple():
+            return [_encoded(item, arrays) for item in value]
+        case list():
+            return {"list": [_encoded(item, arrays) for item in value]}
+        case dict():
+            return {"pairs": [_encoded(pair, arrays) for pair in value.items()]}
+        case np.ndarray():
+            arrays[name := f"array{len(arrays)}"] = value
+            return {"array": name}
+        case nodes.Name():
+            return {"column": value.name}
+        case nodes.Node():
+            return {"expression": value.text}
+    if (record := record_name(type(value))) is None:
+        raise TypeError(f"{type(value).__name__} is not among the records that can be saved.")
+    fields = {field: _encoded(getattr(value, field), arrays) for field in saved_fields(type(value))}
+    return {"record": record, "fields": fields}
 
 
 def from_plain(data: Any, arrays: Mapping[str, Array]) -> Any:
+    """Raises a ValueError if the data are not what `to_plain` gives."""
     if isinstance(data, list):
         return tuple(from_plain(item, arrays) for item in data)
     if not isinstance(data, dict):
         return data
-    match data["type"]:
-        case "array":
-            return arrays[data["value"]]
-        case "expression":
-            return parse_expression(data["value"])
-        case "number":
-            return float(data["value"])
-    fields = {key: from_plain(item, arrays) for key, item in data["value"].items()}
-    return fields if data["type"] == "mapping" else _RECORDS[data["type"]](**fields)
+    match data:
+        case {"record": str(name), "fields": dict(fields)} if name in RECORDS:
+            return _record(name, {field: from_plain(item, arrays) for field, item in fields.items()})
+        case {"number": "nan" | "inf" | "-inf" as text}:
+            return float(text)
+        case {"list": list(items)}:
+            return list(from_plain(items, arrays))
+        case {"pairs": list(pairs)}:
+            return dict(from_plain(pairs, arrays))
+        case {"array": str(name)} if name in arrays:
+            return arrays[name]
+        case {"column": str(name)}:
+            return nodes.name(name)
+        case {"expression": str(text)}:
+            return parse_expression(text)
+    raise ValueError(f"it holds something unknown, {data!r:.60}")
+
+
+def _record(name: str, fields: dict[str, Any]) -> Any:
+    declared = saved_fields(kind := record_type(name))
+    if fields.keys() != declared.keys():
+        raise ValueError(f"its {name} has the wrong fields: {listing(sorted(fields.keys() ^ declared.keys())):.100}")
+    for field, value in fields.items():
+        if not suits(value, declared[field]):
+            raise ValueError(f"the {field} of its {name} has the wrong type")
+    return kind(**fields)
