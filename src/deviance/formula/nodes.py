@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from deviance.runtime.errors import DevianceError
 
 MAX_NESTING = 100
+TOO_DEEP = f"The formula is nested more than {MAX_NESTING} deep. Compute the expression as a column first."
 
 _PLAIN_NAME = re.compile(r"(?:[^\W\d_]|\.(?!\d))[\w.]*")
 _RESERVED = {"if", "else", "repeat", "while", "function", "for", "in", "next", "break"}
@@ -99,6 +100,16 @@ def total(arguments: Sequence[Node], signs: Sequence[str]) -> Sum:
     return Sum(arguments[0].text + "".join(rest), _depth_over(arguments), tuple(arguments), tuple(signs))
 
 
+def is_operation(node: Node) -> bool:
+    """Whether it is an operator with its operands, and neither a function nor parentheses."""
+    return isinstance(node, Sum) or (isinstance(node, Call) and node.function[0] in "+-*/^:%<>=!&|")
+
+
+def grouped(node: Node) -> Node:
+    """In parentheses, if an operator beside it could otherwise take a part of it."""
+    return operation("(", node) if is_operation(node) else node
+
+
 def walk(node: Node) -> Iterator[Node]:
     """Every node in the tree, children before their parents."""
     if isinstance(node, Call | Sum):
@@ -114,7 +125,5 @@ def names_in(node: Node) -> list[str]:
 def _depth_over(children: Sequence[Node]) -> int:
     depth = 1 + max((child.depth for child in children), default=0)
     if depth > MAX_NESTING:
-        raise DevianceError(
-            f"The formula is nested more than {MAX_NESTING} deep. Compute the expression as a column first."
-        )
+        raise DevianceError(TOO_DEEP)
     return depth

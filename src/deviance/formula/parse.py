@@ -14,6 +14,8 @@ from deviance.formula.nodes import Constant, Node
 from deviance.runtime.errors import DevianceError
 
 MAX_LENGTH = 1_000_000
+_MOST_PENDING = 10 * nodes.MAX_NESTING  # symbols on the parser's stack, where a level of nesting has at most 5
+_HEAP_OF_MARKS = re.compile(r"(?<![^\w\s\0-\x7f])[^\w\s\0-\x7f]{1000}")  # which takes quadratic time to normalise
 
 _GRAMMAR = r"""
 formula: [either] "~" either
@@ -48,8 +50,8 @@ COLON: ":"
 POWER: /\^|\*\*/
 NUMBER: /(0[xX][0-9a-fA-F]{1,15}|([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?)L?/
 NAME: /([^\W\d]|\.(?![0-9]))[\w.]*/
-BACKTICKED: /`([^`\\]|\\.)+`/
-STRING: /"([^"\\]|\\.)*"|'([^'\\]|\\.)*'/
+BACKTICKED: /`[^`\\]*(?:\\.[^`\\]*)*`/
+STRING: /"[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*'/
 %ignore /\s+/
 """
 
@@ -81,9 +83,15 @@ def parse_expression(text: str) -> Node:
 def _parse(text: str, start: str) -> Any:
     if len(text) > MAX_LENGTH:
         raise DevianceError(f"The formula is longer than {MAX_LENGTH:,} characters. Use `.` for many columns.")
+    if _HEAP_OF_MARKS.search(text):
+        raise DevianceError("The formula has a run of 1,000 or more accents or symbols. Check its encoding.")
     text = unicodedata.normalize("NFC", text)
     try:
-        return _parser().parse(text, start=start)
+        parser = _parser().parse_interactive(text, start=start)
+        for _ in parser.iter_parse():
+            if len(parser.parser_state.state_stack) > _MOST_PENDING:
+                raise DevianceError(nodes.TOO_DEEP)
+        return parser.feed_eof()
     except UnexpectedInput as error:
         raise DevianceError(_syntax_message(text, error)) from None
 
@@ -161,4 +169,6 @@ class _Build(Transformer[Token, Any]):
         return str(parts[0]) if parts[0].type == "NAME" else _unquoted(parts[0]), parts[1]
 
     def call(self, function: Token, *arguments: tuple[str | None, Node]) -> Node:
+        if not (function[0].isalpha() or function[0] in "._"):
+            raise DevianceError(f"A formula cannot call {function}(). A function's name begins with a letter.")
         return nodes.call(str(function), [node for _, node in arguments], [key for key, _ in arguments])

@@ -10,7 +10,7 @@ from deviance.formula.parse import Formula, parse
 from deviance.runtime.errors import DevianceError
 
 MAX_TERMS = 50_000
-_MAX_PRODUCTS = 2_000_000
+_MAX_WORK = 5_000_000  # terms made on the way, most of them repeats
 
 Term = frozenset[int]  # positions in the list of variables
 
@@ -31,6 +31,11 @@ class Terms:
         return tuple(":".join(variable.text for variable in term) for term in self.terms)
 
     @cached_property
+    def written(self) -> tuple[str, ...]:
+        """The labels as a formula needs them, where `x > 1` has parentheses."""
+        return tuple(":".join(nodes.grouped(variable).text for variable in term) for term in self.terms)
+
+    @cached_property
     def variables(self) -> tuple[Node, ...]:
         return tuple(dict.fromkeys(variable for term in self.terms for variable in term))
 
@@ -41,7 +46,7 @@ class Terms:
 
     @property
     def right_side(self) -> str:
-        parts = [*self.labels, *(offset.text for offset in self.offsets)]
+        parts = [*self.written, *(offset.text for offset in self.offsets)]
         return (" + ".join(parts) or "1") + ("" if self.intercept else " - 1")
 
     @property
@@ -103,31 +108,17 @@ def substituted(old: Formula, change: str) -> Formula:
 def _replace_dot(node: Node, replacement: Node) -> Node:
     if not isinstance(node, Call | Sum):
         return replacement if node == nodes.DOT else node
-    arguments = [_replace_dot(argument, replacement) for argument in node.arguments]
+    inner = nodes.grouped(replacement) if nodes.is_operation(node) else replacement
+    arguments = [inner if part == nodes.DOT else _replace_dot(part, replacement) for part in node.arguments]
     if isinstance(node, Sum):
         return nodes.total(arguments, node.signs)
-    if node.function[0].isalpha():
-        return nodes.call(node.function, arguments, node.keywords)
-    return nodes.operation(node.function, *arguments)
+    if nodes.is_operation(node) or node.function == "(":
+        return nodes.operation(node.function, *arguments)
+    return nodes.call(node.function, arguments, node.keywords)
 
 
 def _is_offset(node: Node) -> bool:
     return isinstance(node, Call) and node.function == "offset"
-
-
-def _distinct(terms: Iterable[Term]) -> list[Term]:
-    found: dict[Term, None] = {}
-    for count, term in enumerate(terms):
-        found[term] = None
-        if len(found) > MAX_TERMS or count > _MAX_PRODUCTS:
-            raise DevianceError(
-                f"The formula expands to more than {MAX_TERMS:,} terms. Use fewer or lower interactions."
-            )
-    return list(found)
-
-
-def _crossed(left: list[Term], right: list[Term]) -> list[Term]:
-    return _distinct(first | second for first in left for second in right)
 
 
 class _Algebra:
@@ -136,11 +127,12 @@ class _Algebra:
         self.dot = dot
         self.intercept = True
         self.notes: list[str] = []
+        self.work = 0
 
     def terms_of(self, node: Node, adding: bool) -> list[Term]:
         """`adding` is false under a minus sign, where 1 and 0 swap their meanings."""
         if node == nodes.DOT:
-            return [self._variable(nodes.name(column)) for column in self.dot]
+            return self._distinct(self._dot_terms)
         if isinstance(node, Constant):
             if node.value not in (0, 1):
                 raise DevianceError(
@@ -169,8 +161,27 @@ class _Algebra:
                 )
         return [self._variable(node)]
 
+    @cached_property
+    def _dot_terms(self) -> list[Term]:
+        return [self._variable(nodes.name(column)) for column in self.dot]
+
     def _variable(self, node: Node) -> Term:
         return frozenset({self.positions.setdefault(node, len(self.positions))})
+
+    def _distinct(self, terms: Iterable[Term]) -> list[Term]:
+        found: dict[Term, None] = {}
+        for term in terms:
+            found[term] = None
+            self.work += 1 + len(term) // 32
+            if len(found) > MAX_TERMS or self.work > _MAX_WORK:
+                counting = "" if len(found) > MAX_TERMS else ", counting repeats"
+                raise DevianceError(
+                    f"The formula expands to more than {MAX_TERMS:,} terms{counting}. Use fewer or lower interactions."
+                )
+        return list(found)
+
+    def _crossed(self, left: list[Term], right: list[Term]) -> list[Term]:
+        return self._distinct(first | second for first in left for second in right)
 
     def _sum(self, parts: tuple[Node, ...], signs: tuple[str, ...], adding: bool) -> list[Term]:
         found: dict[Term, None] = {}
@@ -182,18 +193,18 @@ class _Algebra:
                     found.pop(term, None)
             if len(found) > MAX_TERMS:
                 break
-        return _distinct(found)
+        return self._distinct(found)
 
     def _product(self, operator: str, left: list[Term], right: list[Term]) -> list[Term]:
         if not left:
             return []
         if operator == ":":
-            return _crossed(left, right)
+            return self._crossed(left, right)
         if operator == "*":
-            return _distinct(left + right + _crossed(left, right))
+            return self._distinct(left + right + self._crossed(left, right))
         if operator == "/":
-            return _distinct(left + _crossed([frozenset().union(*left)], right))
-        return _crossed(left, [frozenset().union(*right)])
+            return self._distinct(left + self._crossed([frozenset().union(*left)], right))
+        return self._crossed(left, [frozenset().union(*right)])
 
     def _power(self, node: Node, base: list[Term], exponent: Node) -> list[Term]:
         order = exponent.value if isinstance(exponent, Constant) else None
@@ -208,5 +219,5 @@ class _Algebra:
             )
         terms = base
         for _ in range(min(int(order), len(base) + 1) - 1):
-            terms = _crossed(base, terms)
+            terms = self._crossed(base, terms)
         return terms
