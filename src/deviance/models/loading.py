@@ -1,12 +1,17 @@
 """A saved model, opened again."""
 
+from importlib import import_module
 from typing import Any
 
-from deviance.models.likelihood import LikelihoodModel
 from deviance.models.model import Model
-from deviance.models.penalised import PenalisedModel
 from deviance.runtime.errors import DevianceError
 from deviance.store.saving import read_fit, with_training
+
+_CLASSES = {
+    **dict.fromkeys(("lm", "glm", "multinom", "firth"), "likelihood.LikelihoodModel"),
+    "elastic_net": "penalised.PenalisedModel",
+    "network": "network.NetworkModel",
+}
 
 
 def load(path: Any, data: Any = None, *, weights: Any = None, folds: Any = None) -> Model:
@@ -20,4 +25,5 @@ def load(path: Any, data: Any = None, *, weights: Any = None, folds: Any = None)
     fit: Any = read_fit(path)
     if data is not None:
         fit = with_training(fit, data, weights, folds)
-    return LikelihoodModel(fit) if fit.net is None else PenalisedModel(fit)
+    module, name = _CLASSES[fit.recipe.fitter].split(".")
+    return getattr(import_module(f"deviance.models.{module}"), name)(fit)

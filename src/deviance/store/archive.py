@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from importlib.metadata import version
 from typing import IO, Any
 
-import numpy as np
 from numpy.lib import format as npy
 
 from deviance.data.columns import Array
@@ -123,7 +122,7 @@ def _check_contents(archive: zipfile.ZipFile, checksums: dict[str, Any]) -> None
         raise ValueError("parts have been added or removed")
     for name, checksum in checksums.items():
         with archive.open(name) as member:
-            if hashlib.file_digest(member, "sha256").hexdigest() != checksum:  # type: ignore[arg-type]
+            if hashlib.file_digest(member, "sha256").hexdigest() != checksum:  # type: ignore[call-overload]
                 raise ValueError(f"{name} has changed since it was saved")
 
 

@@ -1,26 +1,24 @@
 """Whether the parts of a loaded fit agree, so that what is wrong shows at once and not in a prediction."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from deviance.data.columns import Array, Column, Factor, Levels, Numbers
+from deviance.data.columns import Column, Factor, Levels, Numbers
 from deviance.data.source import Source
 from deviance.data.table import Chunk, Table
 from deviance.design.bases import Knots, Polynomials, Scaling
 from deviance.design.blueprint import Blueprint, evaluate
 from deviance.design.factors import Breaks
 from deviance.fitting.base import BaseFit
-from deviance.fitting.fit import Fit, Net
 from deviance.fitting.predict import predict
 from deviance.fitting.preparing import formula_of
 from deviance.fitting.response import MAX_CLASSES
 from deviance.runtime.errors import collecting_warnings
-from deviance.solve.basis import Basis
 from deviance.store.fingerprint import MEMO, Fingerprint
-from deviance.store.kinds import print_summary
+from deviance.store.fitters import FITTERS, print_summary
+from deviance.store.learned import check_learned, require
 from deviance.store.records import record_name
 
 _KINDS = ("number", "logical", "date", "duration", "text")
@@ -32,28 +30,14 @@ def checked(fit: Any) -> BaseFit:
     with collecting_warnings(), np.errstate(all="ignore"):
         _check_shared(fit)
         _check_blueprint(fit.blueprint)
-        _CHECKS[record_name(type(fit))](fit)
+        check_learned(fit)
+        for change in fit.preparation.changes if fit.preparation else ():
+            check_learned(change)
         # Only now, with every index known to be in range, is it safe to try it out.
         _check_variables(fit.blueprint)
-        predict(fit, _table({name: _column(fit.kind_of(name), 1) for name in fit.columns}), "response", "missing")
+        predict(fit, _table({name: _column(fit.kind_of(name)) for name in fit.columns}), "response", "missing")
         print_summary(fit)
     return fit
-
-
-def require(holds: Any, part: str) -> None:
-    if not holds:
-        raise ValueError(f"there is a fault in its {part}")
-
-
-def has_floats(array: Array, *shape: int, finite: bool = True) -> bool:
-    return array.dtype.kind == "f" and array.shape == shape and (not finite or bool(np.isfinite(array).all()))
-
-
-def has_positions(array: Array, count: int, least: int = 0) -> bool:
-    """Whether it is a list of whole numbers from `least` to under `count`."""
-    if array.dtype.kind not in "iu" or array.ndim != 1:
-        return False
-    return not len(array) or (least <= int(array.min()) and int(array.max()) < count)
 
 
 def _are_levels(values: tuple[Any, ...]) -> bool:
@@ -64,6 +48,8 @@ def _are_levels(values: tuple[Any, ...]) -> bool:
 def _check_shared(fit: BaseFit) -> None:
     response, family, count = fit.response, fit.family, len(fit.response.classes)
     formula_of(fit.recipe), formula_of(fit.start)
+    made = FITTERS.get(fit.recipe.fitter, ())[:2]
+    require(made == (record_name(type(fit)), record_name(type(fit.recipe.learner))), "recipe")
     require(fit.n > 0 and 0 <= fit.threshold <= 1, "number of rows or threshold")
     require(response.kind in ("numbers", "proportions", "classes", "counts"), "response")
     require((2 <= count <= MAX_CLASSES) if response.kind in ("classes", "counts") else not count, "classes")
@@ -102,7 +88,7 @@ def _is_state(state: Any) -> bool:
 
 def _check_variables(blueprint: Blueprint) -> None:
     """That each makes the columns that the estimates are for."""
-    columns = {name: _column(blueprint.kinds[name], 1) for name in blueprint.columns}
+    columns = {name: _column(blueprint.kinds[name]) for name in blueprint.columns}
     chunk = Chunk(1, 0, columns.__getitem__)
     rows = evaluate(blueprint.terms, chunk, chunk.fetch, blueprint.kinds, blueprint.states, "missing", False)
     for column, coding in zip(rows.variables, blueprint.codings, strict=True):
@@ -112,48 +98,11 @@ def _check_variables(blueprint: Blueprint) -> None:
             require(isinstance(column, Numbers) and (column.suffixes or ()) == coding, "transformations")
 
 
-def _column(kind: str | Levels, size: int) -> Column:
+def _column(kind: str | Levels) -> Column:
     if isinstance(kind, Levels):
-        return Factor(np.full(size, -1), kind.values, True, kind.ordered)
-    return Factor(np.full(size, -1), ()) if kind == "text" else Numbers(np.ones(size), kind)
+        return Factor(np.full(1, -1), kind.values, True, kind.ordered)
+    return Factor(np.full(1, -1), ()) if kind == "text" else Numbers(np.ones(1), kind)
 
 
 def _table(columns: dict[str, Column]) -> Table:
     return Table({name: at for at, name in enumerate(columns)}, Source([Chunk(1, 0, columns.__getitem__)]), 1)
-
-
-def _check_linear(fit: Fit) -> None:
-    estimates, width, leading = fit.estimates, fit.blueprint.layout.width, fit.family.leading
-    require(not fit.blueprint.keeps_gaps and (fit.net is None) == (fit.recipe.learner is None), "recipe")
-    _check_basis(estimates.basis, width)
-    shape = (*leading, len(estimates.basis.kept))
-    require(has_floats(estimates.coefficients, *shape, finite=estimates.converged), "coefficients")
-    rank = fit.rank if fit.net is None else 0
-    covariances = [estimates.covariance, *([fit.robust.covariance] if fit.robust else [])]
-    require(all(has_floats(each, rank, rank, finite=False) for each in covariances), "covariance")
-    if (divergence := estimates.divergence) is not None:
-        require(has_floats(divergence.direction, *shape) and divergence.tolerance >= 0, "separation")
-        require(has_floats(divergence.limits, *leading, width, finite=False), "separation")
-    if fit.net is not None:
-        _check_net(fit.net, width * (len(fit.response.classes) if leading else 1))
-
-
-def _check_basis(basis: Basis, width: int) -> None:
-    lists = basis.kept, basis.combined, basis.nearly_collinear
-    require(all(has_positions(each, width) and (each[1:] > each[:-1]).all() for each in lists), "basis")
-    aliased = width - len(basis.kept)
-    require(has_floats(basis.centres, width) and np.isin(basis.combined, basis.kept).all(), "basis")
-    require(has_floats(basis.combinations, len(basis.combined), width), "basis")
-    require(has_floats(basis.aliases, aliased, width) and has_floats(basis.alias_tolerances, aliased), "basis")
-
-
-def _check_net(net: Net, size: int) -> None:
-    count, (steps, places, values) = net.penalties.size, net.path
-    require(has_floats(net.coefficients, size, finite=False), "coefficients")
-    require(all(has_floats(each, count, finite=False) for each in (net.penalties, net.explained)), "path")
-    require(has_positions(steps, count) and has_positions(places, size) and len(steps) == len(places), "path")
-    require(has_floats(values, len(steps), finite=False), "path")
-    require(net.errors is None or has_floats(net.errors, 2, count, finite=False), "path")
-
-
-_CHECKS: dict[str | None, Callable[[Any], None]] = {"fit": _check_linear}

@@ -120,7 +120,9 @@ def recognised(known: Fingerprint, table: Table) -> Table:
     """The table with its columns typed and ordered as in training, if it is the training table."""
     advice = "Pass the very rows that it was fitted to, or use refit() for others."
     if table.size != known.rows:
-        raise DevianceError(f"The model's table had {counted(known.rows, 'row')}, and this has {table.size:,}. {advice}")
+        raise DevianceError(
+            f"The model's table had {counted(known.rows, 'row')}, and this has {table.size:,}. {advice}"
+        )
     if absent := [name for name in known.marks if name not in table.names]:
         raise DevianceError(f"The model was made with columns that this table lacks: {listing(absent)}. Add them.")
     columns = {name: conformed(table.column(name), mark.kind, name, "error") for name, mark in known.marks.items()}

@@ -13,7 +13,7 @@ from deviance.formula import nodes
 from deviance.formula.parse import parse_expression
 from deviance.runtime.errors import listing
 from deviance.store.fingerprint import fingerprint_of
-from deviance.store.kinds import print_summary
+from deviance.store.fitters import print_summary
 from deviance.store.records import RECORDS, record_name, record_type, saved_fields, suits
 
 
@@ -56,9 +56,10 @@ def _encoded(value: Any, arrays: dict[str, Array]) -> Any:
             return {"column": value.name}
         case nodes.Node():
             return {"expression": value.text}
-    if (record := record_name(type(value))) is None:
-        raise TypeError(f"{type(value).__name__} is not among the records that can be saved.")
-    fields = {field: _encoded(getattr(value, field), arrays) for field in saved_fields(type(value))}
+    kind: type = type(value)
+    if (record := record_name(kind)) is None:
+        raise TypeError(f"{kind.__name__} is not among the records that can be saved.")
+    fields = {field: _encoded(getattr(value, field), arrays) for field in saved_fields(kind)}
     return {"record": record, "fields": fields}
 
 

@@ -29,11 +29,23 @@ RECORDS = {
     "robust": "fitting.fit.Robust",
     "net": "fitting.fit.Net",
     "net_options": "fitting.penalty.Penalty",
+    "network_fit": "fitting.network.NetworkFit",
+    "network_options": "fitting.network_options.NetworkOptions",
+    "network_scales": "fitting.network_inputs.Scales",
+    "network_weights": "solve.trainers.Trained",
     "stepwise": "selection.stepwise.Stepwise",
     "best_subset": "selection.subsets.BestSubset",
     "updated": "fitting.recipes.Updated",
     "preparation": "prepare.preparation.Preparation",
     "change": "prepare.step.Change",
+    "impute": "prepare.impute.Impute",
+    "fills": "prepare.impute.Fills",
+    "donors": "prepare.neighbours.Donors",
+    "scale": "prepare.scale.Scale",
+    "standardised": "prepare.scale.Standardised",
+    "pool_rare": "prepare.pool.PoolRare",
+    "pools": "prepare.pool.Pools",
+    "keep_best": "prepare.best.KeepBest",
 }
 _NAMES = {f"deviance.{home}": name for name, home in RECORDS.items()}
 _PROTOCOLS = {Learner: "whole_columns", Search: "with_start"}  # each with a member that tells it apart

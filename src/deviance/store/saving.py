@@ -45,7 +45,9 @@ def read_fit(path: Any) -> BaseFit:
         raise
     except Exception as error:  # zip, JSON and NumPy each fail in many ways, and all mean the same here
         reason = f"{error!s:.200}".rstrip(".") if isinstance(error, ValueError) else "its parts do not fit together"
-        raise DevianceError(f"The model file {name} is damaged: {reason}. Get a fresh copy, or save it again.") from error
+        raise DevianceError(
+            f"The model file {name} is damaged: {reason}. Get a fresh copy, or save it again."
+        ) from error
 
 
 def with_training(fit: BaseFit, data: Any, weights: Any = None, folds: Any = None) -> BaseFit:
