@@ -20,7 +20,6 @@ from deviance.formula import nodes
 from deviance.formula.parse import parse, parse_expression
 from deviance.formula.terms import expand, substituted, updated
 from deviance.store.archive import read_archive, write_archive
-from deviance.store.saving import save
 
 NAMES = ["x", "z", "g", "k", "ok", "day", "나이", "`a b`", "`\\``", "`if`", "`.`", ".", "pi", "T", "y"]
 CONSTANTS = ["0", "1", "2", "3", "0.5", "1e308", "1e999", "1e-320", "0x1F", "2L", "TRUE", "NA", "NULL", "Inf", "NaN"]
@@ -174,12 +173,12 @@ def try_damaged_file(seed, sound, path):
         model = dv.load(path)
     except dv.DevianceError:
         return
-    save(model._fit, path, with_rows=True)
+    model.save(path, with_rows=True)
     assert path.read_bytes() == sound
 
 
 def file_of(kind, path):
-    save(model_of(kind)._fit, path, with_rows=True)
+    model_of(kind).save(path, with_rows=True)
     return path.read_bytes()
 
 

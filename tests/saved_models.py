@@ -7,6 +7,7 @@ import pandas as pd
 from helpers import DATA, quietly
 
 import deviance as dv
+from deviance.store.records import RECORDS, record_type, saved_fields
 
 SAVED = DATA / "saved"
 
@@ -39,6 +40,11 @@ KINDS = {
     "stepwise": lambda d: dv.step(dv.lm("number ~ .", some(d, "number", "z")), "~ . + x:few"),
     "subset": lambda d: dv.best_subsets("number ~ .", some(d, "number")).best(),
     "updated": lambda d: dv.step(dv.glm("event ~ x + u + v", d)).update("~ . + z"),
+    "tuned": lambda d: dv.tune(
+        dv.lm("number ~ .", some(d, "number", "z"), prepare=[dv.KeepBest(2)]),
+        {"k": [1, 3]},
+        dv.kfold(2, groups="지역"),
+    ),
     "prepared": lambda d: dv.glm(
         "event ~ .",
         some(d, "event", "many", "v"),
@@ -56,3 +62,15 @@ def model_of(kind):
 
 def predictions(model):
     return np.asarray(quietly(model.predict, rows()))
+
+
+def observed(model):
+    """What a saved file must keep giving. Gaps are None."""
+    figures = {"predictions": predictions(model)[:25], "table": model.summary().table.select_dtypes("number")}
+    plain = {name: np.asarray(values, float) for name, values in figures.items()}
+    words = {"formula": model.formula, "terms": model.terms, "columns": model.columns, "notes": model.notes}
+    return words | {name: np.where(np.isfinite(values), values, None).tolist() for name, values in plain.items()}
+
+
+def schema():
+    return [f"{name}: {' '.join(sorted(saved_fields(record_type(name))))}" for name in sorted(RECORDS)]

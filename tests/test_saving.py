@@ -22,7 +22,6 @@ from deviance.prepare.step import Change, Step
 from deviance.store.learned import CHECKS
 from deviance.store.plain import to_plain
 from deviance.store.records import RECORDS, record_name, record_type, saved_fields
-from deviance.store.saving import save
 
 
 @pytest.fixture
@@ -31,7 +30,7 @@ def path(tmp_path):
 
 
 def through(model, path, *data, **options):
-    save(model._fit, path, with_rows=True)
+    model.save(path, with_rows=True)
     return dv.load(path, *data, **options)
 
 
@@ -105,8 +104,15 @@ def test_a_file_holds_no_rows(kind):
 
 def test_neighbours_are_saved_only_on_request(path):
     with refuses("training rows", "with_rows=True"):
-        save(model_of("neighbours")._fit, path)
+        model_of("neighbours").save(path)
     assert not path.exists()
+
+
+def test_an_array_of_groups_is_saved_only_on_request(path):
+    model = dv.tune(model_of("ridge"), {"penalty": [0.1, 1]}, dv.kfold(2, groups=rows().many))
+    with refuses("groups", "with_rows=True"):
+        model.save(path)
+    assert through(model, path).refit(rows()).tuning.equals(model.tuning)
 
 
 def test_the_levels_of_a_rejected_or_pooled_term_are_not_saved(path):

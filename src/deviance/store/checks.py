@@ -54,6 +54,7 @@ def _check_shared(fit: BaseFit) -> None:
     require(response.kind in ("numbers", "proportions", "classes", "counts"), "response")
     require((2 <= count <= MAX_CLASSES) if response.kind in ("classes", "counts") else not count, "classes")
     require(all(isinstance(each, str | int | float) for each in response.classes), "classes")
+    require(response.kind != "classes" or _are_levels(response.classes), "classes")
     require(0 <= response.reference < max(count, 1), "reference class")
     require(count >= 2 if family.leading else count == 0 or (count == 2 and "binomial" in family.name), "family")
     require(family.link.name == fit.link_name, "link")

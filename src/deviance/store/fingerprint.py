@@ -16,7 +16,7 @@ from deviance.design.blueprint import conformed
 from deviance.design.learn import expanded
 from deviance.fitting.base import BaseFit
 from deviance.formula import nodes
-from deviance.formula.parse import parse
+from deviance.formula.parse import Formula, parse
 from deviance.formula.terms import has_dot
 from deviance.runtime.errors import DevianceError, counted, listing
 
@@ -61,26 +61,35 @@ def _taken(fit: BaseFit) -> Fingerprint:
 
 def _used_columns(fit: BaseFit, table: Table) -> tuple[list[str], bool]:
     """Every column that had a say, even if a step or a search then dropped it; and whether `.` brought any in."""
-    start = fit.start
-    formula = parse(start.formula)
-    terms = expanded(formula, table, start.weights, start.aside)[0]
-    later = [parse(text if "~" in text else f"~ {text}") for text in _scopes(fit.search)]
-    names = [*terms.predictor_names, *fit.columns, *fit.blueprint.kinds, start.weights, start.aside]
-    dotted = has_dot(formula)
-    for other in later:
-        names += nodes.names_in(other.predictors)
-        if has_dot(other) and not terms.terms:  # where it stands for every column
-            dotted, whole = True, replace(other, response=formula.response, predictors=nodes.DOT)
-            names += expanded(whole, table, start.weights, start.aside)[0].predictor_names
+    start, formula = fit.start, parse(fit.start.formula)
+
+    def brought_by(predictors: nodes.Node) -> tuple[str, ...]:
+        return expanded(Formula(formula.response, predictors), table, start.weights, start.aside)[0].predictor_names
+
+    first, dotted = brought_by(formula.predictors), has_dot(formula)
+    names = [*first, *fit.columns, *fit.blueprint.kinds, start.weights, start.aside]
     names += [name for step in start.prepare for name in step.columns or ()]
     names.append(getattr(getattr(fit, "robust", None), "cluster", None))
+    for search in searches(fit):
+        if resampling := getattr(search, "resampling", None):
+            names += [
+                name for name in (resampling.groups, resampling.stratify, resampling.time) if isinstance(name, str)
+            ]
+        tried = [settings.get("formula") for settings in getattr(search, "grid", ())]
+        for text in filter(None, (getattr(search, "upper", None), getattr(search, "change", None), *tried)):
+            other = parse(text if "~" in text else f"~ {text}")
+            names += nodes.names_in(other.predictors)
+            if has_dot(other) and (text in tried or not first):  # where it stands for every column
+                names, dotted = [*names, *brought_by(nodes.DOT)], True
     used = set(names) - {GIVEN_FOLDS}
     return [name for name in table.names if name in used], dotted
 
 
-def _scopes(search: Any) -> Iterator[str]:
+def searches(fit: BaseFit) -> Iterator[Any]:
+    """Those that made the fit, the latest first."""
+    search = fit.search
     while search is not None:
-        yield from (text for field in ("upper", "change") if (text := getattr(search, field, None)))
+        yield search
         search = getattr(search, "before", None)
 
 

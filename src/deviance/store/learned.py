@@ -44,6 +44,8 @@ def _check_linear(fit: Fit) -> None:
     if (divergence := estimates.divergence) is not None:
         require(has_floats(divergence.direction, *shape) and divergence.tolerance >= 0, "separation")
         require(has_floats(divergence.limits, *leading, width, finite=False), "separation")
+    limits = (value for name, value in fit.memo.items() if name.startswith("limits"))
+    require(all(has_floats(each, len(fit.names), 2, finite=False) for each in limits), "intervals")
     if fit.net is not None:
         _check_net(fit.net, width * (len(fit.response.classes) if leading else 1))
 

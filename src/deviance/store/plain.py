@@ -11,7 +11,7 @@ from deviance.data.columns import Array
 from deviance.fitting.base import BaseFit
 from deviance.formula import nodes
 from deviance.formula.parse import parse_expression
-from deviance.runtime.errors import listing
+from deviance.runtime.errors import DevianceError, listing
 from deviance.store.fingerprint import fingerprint_of
 from deviance.store.fitters import print_summary
 from deviance.store.records import RECORDS, record_name, record_type, saved_fields, suits
@@ -58,7 +58,7 @@ def _encoded(value: Any, arrays: dict[str, Array]) -> Any:
             return {"expression": value.text}
     kind: type = type(value)
     if (record := record_name(kind)) is None:
-        raise TypeError(f"{kind.__name__} is not among the records that can be saved.")
+        raise DevianceError(f"The model holds a {kind.__name__}, which cannot be saved. Give options as plain values.")
     fields = {field: _encoded(getattr(value, field), arrays) for field in saved_fields(kind)}
     return {"record": record, "fields": fields}
 

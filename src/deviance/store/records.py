@@ -36,6 +36,8 @@ RECORDS = {
     "stepwise": "selection.stepwise.Stepwise",
     "best_subset": "selection.subsets.BestSubset",
     "updated": "fitting.recipes.Updated",
+    "tuned": "validation.tune.Tuned",
+    "resampling": "validation.resampling.Resampling",
     "preparation": "prepare.preparation.Preparation",
     "change": "prepare.step.Change",
     "impute": "prepare.impute.Impute",

@@ -3,29 +3,40 @@
 from dataclasses import replace
 from typing import Any
 
-from deviance.data.table import GIVEN_FOLDS, GIVEN_WEIGHTS, Chunk, Table, as_table, with_array
+from deviance.data.columns import Array
+from deviance.data.table import GIVEN_FOLDS, GIVEN_WEIGHTS, Chunk, Table, with_array
+from deviance.data.typed import table_for
 from deviance.fitting.base import BaseFit
 from deviance.runtime.errors import DevianceError, collecting_warnings
 from deviance.runtime.files import checked_path, replacing
 from deviance.runtime.threads import Computing
 from deviance.store.archive import Refusal, read_archive, write_archive
 from deviance.store.checks import checked
-from deviance.store.fingerprint import fingerprint_of, recognised
+from deviance.store.fingerprint import fingerprint_of, recognised, searches
 from deviance.store.plain import from_plain, to_plain
 
 
 def save(fit: BaseFit, path: Any, with_rows: bool = False) -> None:
     checked_path(path)
-    changes = fit.preparation.changes if fit.preparation else ()
-    if any(change.holds_rows for change in changes) and with_rows is not True:
-        raise DevianceError(
-            "The model imputes from nearest neighbours, so its file would hold training rows that anyone can read. "
-            "Pass with_rows=True if they may be shared, or impute with the median."
-        )
+    if with_rows is not True:
+        _check_shareable(fit)
     data, arrays = to_plain(fit)
     checked(from_plain(data, arrays))  # better to fail now than to write what will not open
     with replacing(path) as file:
         write_archive(file, data, arrays)
+
+
+def _check_shareable(fit: BaseFit) -> None:
+    if fit.preparation and any(change.holds_rows for change in fit.preparation.changes):
+        raise DevianceError(
+            "The model imputes from nearest neighbours, so its file would hold training rows that anyone can read. "
+            "Pass with_rows=True if they may be shared, or impute with the median."
+        )
+    if any(isinstance(search.resampling.groups, Array) for search in searches(fit) if hasattr(search, "resampling")):
+        raise DevianceError(
+            "The model was tuned with groups as an array, so its file would show which training rows go together. "
+            "Pass with_rows=True if that may be shared, or give groups= as a column name."
+        )
 
 
 def read_fit(path: Any) -> BaseFit:
@@ -52,7 +63,8 @@ def read_fit(path: Any) -> BaseFit:
 
 def with_training(fit: BaseFit, data: Any, weights: Any = None, folds: Any = None) -> BaseFit:
     """The fit as it was before it was saved. `weights` and `folds` are needed only if they were arrays."""
-    known, table = fingerprint_of(fit), as_table(data)
+    known = fingerprint_of(fit)
+    table = table_for(data, {name: mark.kind for name, mark in known.marks.items() if name != GIVEN_WEIGHTS})
     if table.size == known.rows:
         table = _with_arrays(fit, table, weights, folds)
     with Computing(), collecting_warnings():
