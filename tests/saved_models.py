@@ -50,6 +50,11 @@ KINDS = {
         some(d, "event", "many", "v"),
         prepare=[dv.Impute(indicator=True), dv.PoolRare(), dv.Scale(), dv.KeepBest(7)],
     ),
+    "components": lambda d: dv.lm(
+        "number ~ .",
+        some(d, "number", "z", "v"),
+        prepare=[dv.DropNearZeroVariance(), dv.DropCorrelated(0.3), dv.PrincipalComponents(2)],
+    ),
     "neighbours": lambda d: dv.lm("number ~ x + gappy + 지역", d, prepare=[dv.Impute("knn", k=3)]),
     "network": lambda d: dv.network("kind ~ x + z + few", d, hidden=3, decay=0.1, epochs=20, restarts=1),
 }

@@ -19,7 +19,7 @@ from deviance.store.upgrades import UPGRADES
 FORMAT = "deviance model"
 MAX_BYTES = 16 * 2**30
 MAX_JSON_BYTES = 128 * 2**20
-_MOST_MEMBERS = 100_000
+_MOST_MEMBERS = 500_000
 # We never compress, but another tool may have: by this ratio at most, beyond a size that is harmless anyway.
 _MOST_RATIO, _HARMLESS_BYTES = 20, 16 * 2**20
 _HEADER, _MODEL = "format.json", "model.json"

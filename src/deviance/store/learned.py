@@ -104,12 +104,19 @@ def _check_standardised(change: Any) -> None:
     require(all(0 < scale < math.inf for scale in change.scales.values()), "scaling")
 
 
+def _check_projection(change: Any) -> None:
+    count = len(change.names)
+    require(has_floats(change.centre, count) and has_floats(change.scale, count) and change.scale.all(), "components")
+    require(has_floats(change.loadings, count, len(change.components)), "components")
+
+
 # By the record's name, so that no kind's code loads before a file needs it.
 CHECKS: dict[str | None, Callable[[Any], None]] = {
     "fit": _check_linear,
     "network_fit": _check_network,
     "change": lambda change: None,  # it has only names, whose types have been checked
     "fills": _check_fills,
+    "projection": _check_projection,
     "pools": _check_pools,
     "standardised": _check_standardised,
 }

@@ -48,6 +48,10 @@ RECORDS = {
     "pool_rare": "prepare.pool.PoolRare",
     "pools": "prepare.pool.Pools",
     "keep_best": "prepare.best.KeepBest",
+    "drop_near_zero_variance": "prepare.filters.DropNearZeroVariance",
+    "drop_correlated": "prepare.filters.DropCorrelated",
+    "principal_components": "prepare.components.PrincipalComponents",
+    "projection": "prepare.components.Projection",
 }
 _NAMES = {f"deviance.{home}": name for name, home in RECORDS.items()}
 _PROTOCOLS = {Learner: "whole_columns", Search: "with_start"}  # each with a member that tells it apart
