@@ -1,0 +1,214 @@
+"""Fitting one tree: growing it, cross-validating its subtrees, and pruning it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from deviance.data.columns import Array
+from deviance.data.table import Table
+from deviance.fitting.base import Recipe
+from deviance.fitting.folds import fold_codes
+from deviance.fitting.likelihood import Setup
+from deviance.fitting.preparing import prepared_from
+from deviance.fitting.splittable import SplitFit, Training, level_counts, predictors_of, set_up_splits
+from deviance.fitting.tree_options import TreeOptions
+from deviance.prepare.preparation import PreparedTable
+from deviance.runtime.errors import DevianceError, listing
+from deviance.runtime.progress import Progress
+from deviance.runtime.threads import Computing, ordered_map
+from deviance.solve.trees import cart as carts
+from deviance.solve.trees.cart import Cart
+from deviance.solve.trees.groupings import MOST_SEARCHED
+from deviance.solve.trees.ranks import ranked
+from deviance.solve.trees.records import CLEARLY, LEFT, NEITHER, RIGHT, Rules, impurity_for
+
+
+@dataclass(frozen=True, eq=False)
+class TreeFit(SplitFit):
+    arrays: dict[str, Array]  # those of `cart`
+    pruning: dict[str, Array]  # the columns of rpart's table
+    folds: int  # 0 without cross-validation
+
+    @cached_property
+    def cart(self) -> Cart:
+        return Cart.from_arrays(self.arrays)
+
+    @property
+    def options(self) -> TreeOptions:
+        assert isinstance(self.recipe.learner, TreeOptions)
+        return self.recipe.learner
+
+    @property
+    def used(self) -> Array:
+        """With the surrogates, on which a row with a gap depends."""
+        return np.unique(self.cart.splits["column"][self.roles != "competitor"])
+
+    @cached_property
+    def owners(self) -> Array:
+        """The node of each split."""
+        return np.repeat(np.arange(len(self.cart.nodes)), self.cart.split_counts)
+
+    @cached_property
+    def roles(self) -> Array:
+        nodes = self.cart.nodes[self.owners]
+        ranks = np.arange(len(nodes)) - nodes["split"]
+        return np.select([ranks == 0, ranks <= nodes["competitors"]], ["primary", "competitor"], "surrogate")
+
+    def ends(self, x: Array) -> Array:
+        """The node at which each row stops. One that no split can judge follows the greater number of rows."""
+        nodes = self.cart.nodes
+        left, right = (nodes["size"].take(nodes["left"] + side, mode="clip") for side in (LEFT, RIGHT))
+        return carts.descend(self.cart, x, np.select([left > right, left < right], [LEFT, RIGHT], NEITHER))
+
+    def predictions(self, x: Array) -> Array:
+        return self.cart.values[self.ends(x)]
+
+
+class _Rows:
+    """Training rows, ranked once for all the trees that are grown from them."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.training, self.levels = Training.of(setup.parts, setup.response), level_counts(setup.blueprint)
+        self.entries = ranked(self.training.x, self.levels, True)
+        self.cases = carts.cases_of(self.training.y, self.training.weights)
+
+    def grow(self, wanted: Array, rules: Rules) -> Cart:
+        return carts.grow_cart(self.training.x, self.entries, self.levels, self.cases, wanted, rules)
+
+    def without(self, held: Array, rules: Rules) -> tuple[Cart, Array, Array, float]:
+        """A tree of the other rows, the cases held out, where they stop in it, and the share of weight it had."""
+        x, weights = self.training.x, self.training.weights
+        share = float(weights[~held].sum() / weights.sum())
+        needs_surrogates = self.levels.any() or np.isnan(x.sum())
+        rules = rules._replace(
+            price=rules.price * share, competitors=0, surrogates=rules.surrogates * int(needs_surrogates)
+        )
+        cart = self.grow(~held, rules)
+        defaults = np.minimum(cart.nodes["default"], RIGHT)
+        return cart, self.cases[held], carts.descend(cart, x.compress(held, axis=1), defaults), share
+
+
+def fit_tree(recipe: Recipe, options: TreeOptions, table: Table) -> TreeFit:
+    with Computing(), Progress("Tree", "trees") as progress:
+        setup = set_up_splits(recipe, table)
+        rows, folds = _Rows(setup), _folds(setup, options)
+        root_risk = _root_risk(rows.training, len(setup.response.classes))
+        rules, count = _rules(setup, options, len(rows.levels), root_risk), 0 if folds is None else folds.max() + 1
+
+        def grown(fold: int) -> tuple:
+            if fold < 0 or folds is None:
+                return (rows.grow(np.ones(setup.rows, bool), rules),)
+            own = _prepared_without(setup, folds == fold) if recipe.prepare else rows
+            return own.without(folds[own.training.positions] == fold, rules)
+
+        trees = ordered_map(grown, range(-1, count))
+        (cart,), unit = next(trees), root_risk or 1.0
+        complexities, counts, risks = carts.sequence(cart, rules.price)
+        pruning = {"cp": complexities / unit, "nsplit": counts, "rel_error": risks / unit}
+        # Each subtree stands for the geometric middle of the complexities that give it.
+        roots = np.sqrt(np.maximum(complexities, 0))
+        typical, sums = np.append(np.inf, roots[1:] * roots[:-1]), np.zeros((2, len(complexities)))
+        for own, cases, ends, share in trees:
+            sums += carts.held_out_losses(own, ends, cases, typical * share, unit)
+            progress.advance()
+    if count:
+        spread = np.maximum(sums[1] - sums[0] ** 2 / rows.training.weights.sum(), 0)
+        pruning |= {"xerror": sums[0], "xstd": np.sqrt(spread)}
+    setup.notes += _notes(setup, cart)
+    fit = TreeFit(**setup.shared, arrays=_on_levels(cart, setup).to_arrays(), pruning=pruning, folds=int(count))
+    for step in options.prune:
+        fit = _cut_back(fit, step)
+    return fit
+
+
+def _folds(setup: Setup, options: TreeOptions) -> Array | None:
+    if options.folds == 0 or setup.rows < 2:
+        return None
+    folds = options.folds if isinstance(options.folds, str) else min(options.folds, setup.rows)
+    return fold_codes(setup, folds, options.seed)
+
+
+def _root_risk(training: Training, classes: int) -> float:
+    y, weights = training.y, training.weights
+    if classes:
+        totals = np.bincount(y.astype(np.intp), weights)
+        return float(totals.sum() - totals.max())
+    return float(weights @ (y - y[0] - np.average(y - y[0], weights=weights)) ** 2)
+
+
+def _rules(setup: Setup, options: TreeOptions, columns: int, root_risk: float) -> Rules:
+    classes = len(setup.response.classes)
+    if options.split == "entropy" and not classes:
+        raise DevianceError('split="entropy" is for classes. A tree for numbers splits by the sum of squares.')
+    return Rules(
+        classes,
+        impurity_for(classes, options.split == "entropy"),
+        0,
+        *options.sizes,
+        max_depth=options.maxdepth,
+        competitors=min(options.maxcompete, columns - 1),
+        surrogates=min(options.maxsurrogate, columns - 1),
+        price=options.cp * root_risk,
+    )
+
+
+def _prepared_without(setup: Setup, held: Array) -> _Rows:
+    """All the rows, after steps that have not seen those held out."""
+    assert isinstance(setup.table, PreparedTable)
+    recipe = replace(setup.recipe, family=setup.family.name)
+    return _Rows(set_up_splits(recipe, prepared_from(recipe, setup.table, np.flatnonzero(~held))))
+
+
+def _on_levels(cart: Cart, setup: Setup) -> Cart:
+    """Moves the cuts of ordered factors between levels. As in rpart, a level that lies on one goes with those below."""
+    is_coded = np.array([each.levels is not None for each in predictors_of(setup.blueprint)])[cart.splits["column"]]
+    cuts = np.where(is_coded, np.floor(cart.splits["cut"]) + 0.5, cart.splits["cut"])
+    cart.splits["cut"] = cuts
+    return cart
+
+
+def _notes(setup: Setup, cart: Cart) -> list[str]:
+    predictors, notes = predictors_of(setup.blueprint), []
+    many = [each.name for each in predictors if each.unordered_levels > MOST_SEARCHED]
+    if many and len(setup.response.classes) > 2:
+        notes.append(
+            f"Groupings of more than {MOST_SEARCHED} levels of {listing(many)} came from a quick search, "
+            "which can miss the best."
+        )
+    split_on = np.unique(cart.splits["column"][cart.nodes["split"][cart.nodes["left"] > 0]])
+    sparse = [predictors[k].name for k in split_on if predictors[k].unordered_levels > max(20, setup.rows / 5)]
+    if sparse:
+        notes.append(
+            f"The tree splits on {listing(sparse)}, with under five rows a level, so it may only have memorised the "
+            "training rows. Leave out identifiers, or pool rare levels."
+        )
+    return notes
+
+
+def _cut_back(fit: TreeFit, step: str | float) -> TreeFit:
+    table = fit.pruning
+    if isinstance(step, str):
+        errors = table.get("xerror", table["rel_error"])  # a table of one row has no folds, and one subtree
+        best = int(np.argmax(errors <= errors.min() * CLEARLY))
+        allowed = errors[best] + (table["xstd"][best] if step == "1se" and fit.folds else 0)
+        step = float(table["cp"][np.argmax(errors <= allowed * CLEARLY)])
+    if not (kept := np.flatnonzero(table["cp"][:-1] <= step * CLEARLY)).size:
+        return fit
+    pruning = {name: values[: kept[0] + 1].copy() for name, values in table.items()}
+    pruning["cp"][-1] = step
+    return replace(fit, arrays=carts.pruned(fit.cart, step * fit.cart.nodes["risk"][0]).to_arrays(), pruning=pruning)
+
+
+def prune(fit: TreeFit, cp: float | None, rule: str | None) -> TreeFit:
+    """The pruning joins the options, so that a refit repeats it."""
+    if cp is not None and rule is not None:
+        raise DevianceError("Prune by cp or by a rule, not both.")
+    step = cp if cp is not None else "1se" if rule is None else rule
+
+    def with_step(recipe: Recipe) -> Recipe:
+        assert isinstance(recipe.learner, TreeOptions)
+        return replace(recipe, learner=replace(recipe.learner, prune=(*recipe.learner.prune, step)))
+
+    search = fit.search and fit.search.with_start(with_step(fit.start))
+    return _cut_back(replace(fit, recipe=with_step(fit.recipe), search=search, memo={}), step)

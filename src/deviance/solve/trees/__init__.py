@@ -1,0 +1,1 @@
+"""Growing, pruning and descending trees, alone or in a forest."""

@@ -1,0 +1,123 @@
+"""The fall in impurity that a split brings, and the best cut of a column whose values have an order."""
+
+import math
+
+import numpy as np
+
+from deviance.data.columns import Array
+from deviance.solve.trees.records import CLEARLY, ENTROPY, GINI, LEFT, NEITHER, RANK_SHIFT, RIGHT, SQUARES, Rules, inner
+
+_ROUNDING = 1e-13  # a side with less of the weight than this cannot be told from an empty one
+
+
+@inner
+def tally_up(tally: Array, entries: Array, cases: Array, centre: float, impurity: int) -> None:
+    for k in range(len(tally)):
+        tally[k] = 0.0
+    weight = total = 0.0
+    for i in range(len(entries)):
+        case = cases[np.uint32(entries[i])]
+        weight += case.weight
+        if impurity == SQUARES:
+            total += case.weight * (case.y - centre)
+        else:
+            tally[np.uint32(case.y + 1)] += case.weight
+    tally[0] = weight
+    tally[1] += total
+
+
+@inner
+def gain_of(left: Array, whole: Array, rules: Rules) -> float:
+    """From the tallies of one side and of both."""
+    share = left[0] / whole[0]
+    if not _ROUNDING < share < 1 - _ROUNDING:
+        return 0.0
+    gain = 0.0
+    for k in range(1, len(whole)):
+        expected, right = share * whole[k], whole[k] - left[k]
+        if rules.impurity != ENTROPY:
+            gain += (left[k] - expected) * (left[k] - expected)
+        elif whole[k] > _ROUNDING * whole[0]:
+            gain += left[k] * math.log(left[k] / expected) if left[k] > 0 else 0.0
+            gain += right * math.log(right / (whole[k] - expected)) if right > 0 else 0.0
+    if rules.impurity == ENTROPY:
+        return gain
+    return gain / (left[0] * (1 - share)) * (2 if rules.classes == 2 else 1)
+
+
+@inner
+def _scan_sums(
+    entries: Array, first: int, cases: Array, centre: float, left: Array, whole: Array, bar: float
+) -> tuple[float, int]:
+    """The greatest fall in the sum of squares above `bar`, and the entry, from `first` on, after which it comes."""
+    total, shift = whole[0], whole[1] / whole[0]
+    weight, excess, most = left[0], left[1] - left[0] * shift, total * (1 - _ROUNDING)
+    best, at, bar = 0.0, -1, bar / total
+    for i in range(len(entries) - 1):
+        case = cases[np.uint32(entries[i])]
+        weight += case.weight
+        excess += case.weight * (case.y - centre - shift)
+        spread = weight * (total - weight)
+        differs = (entries[i] ^ entries[i + 1]) >> RANK_SHIFT != 0
+        if (excess * excess > bar * spread) & differs and i >= first and weight < most:
+            best, at = excess * excess / spread, i
+            bar = best * CLEARLY
+    return best * total, at
+
+
+@inner
+def _scan_classes(
+    entries: Array, first: int, cases: Array, left: Array, whole: Array, bar: float, rules: Rules
+) -> tuple[float, int]:
+    """Likewise for the Gini index or entropy. Three running sums give the index, however many the classes."""
+    total, weight = whole[0], left[0]
+    own = cross = square = 0.0
+    for k in range(1, len(whole)):
+        own += left[k] * left[k]
+        cross += left[k] * whole[k]
+        square += whole[k] * whole[k]
+    best, at = 0.0, -1
+    for i in range(len(entries) - 1):
+        case = cases[np.uint32(entries[i])]
+        slot = np.uint32(case.y + 1)
+        own += case.weight * (2 * left[slot] + case.weight)
+        cross += case.weight * whole[slot]
+        left[slot] += case.weight
+        weight += case.weight
+        promising = (entries[i] ^ entries[i + 1]) >> RANK_SHIFT != 0
+        if rules.impurity == GINI:
+            distance = (own * total - 2 * cross * weight) * total + square * weight * weight
+            promising &= distance > bar * total * weight * (total - weight)
+        if promising and i >= first:
+            left[0] = weight
+            gain = gain_of(left, whole, rules)
+            if gain > bar:
+                best, at, bar = gain, i, gain * CLEARLY
+    return best, at
+
+
+@inner
+def best_cut(
+    entries: Array, known: int, cases: Array, centre: float, tallies: Array, bar: float, rules: Rules, split: Array
+) -> None:
+    """Fills in the split if a cut gains more than `bar`. The first `known` entries are not gaps.
+
+    `tallies` holds those of the rows to be judged and of the gaps, then room for another.
+    """
+    whole, gaps, left = tallies[0], tallies[1], tallies[2]
+    places = rules.places_gaps and known < len(entries)
+    for attempt in range(1 + places):
+        for k in range(len(left)):
+            left[k] = gaps[k] * attempt
+        # With the gaps on the right, they may be all that is there.
+        stretch = entries[: max(known - rules.min_bucket + 1 + (places and attempt == 0), 0)]
+        if rules.impurity == SQUARES:
+            scale = 2.0 if rules.classes else 1.0
+            gain, at = _scan_sums(stretch, rules.min_bucket - 1, cases, centre, left, whole, bar / scale)
+            gain *= scale
+        else:
+            gain, at = _scan_classes(stretch, rules.min_bucket - 1, cases, left, whole, bar, rules)
+        if at >= 0:
+            split["score"], split["below"], split["above"] = gain, entries[at], entries[at + 1]
+            split["gap_side"] = NEITHER if not places else LEFT if attempt else RIGHT
+            bar = gain * CLEARLY

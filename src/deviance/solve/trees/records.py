@@ -1,0 +1,87 @@
+"""What the compiled parts of the tree grower pass to each other.
+
+An entry is a row's rank in one column, shifted above the row's number, so that entries sort as the values do.
+A tally is the weight of some rows, then either their weighted sum or the weight of each class.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit
+
+# They work in arrays that their callers made. Counting references to those would make threads queue for the counts.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+kernel = njit(cache=True, nogil=True, **_OPTIONS)
+_INNER_OPTIONS: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
+inner: Any = njit(**_INNER_OPTIONS)  # compiled into the kernels that call it, and cached with them
+integer: Any = np.int64  # numba compiles a function afresh for a constant argument, or a narrower one
+
+RANK_SHIFT = 32
+ROW_MASK = 2**RANK_SHIFT - 1
+LEFT, RIGHT, NEITHER = 0, 1, 2
+SQUARES, GINI, ENTROPY = 0, 1, 2  # the Gini index of two classes is twice the sum of squares of 0 and 1
+CLEARLY = 1 + 1e-11  # a later split must be this much better, so that rounding breaks no tie
+NEGLIGIBLE = 1e-10
+
+CASE = np.dtype([("y", "f8"), ("weight", "f8")])
+SPLIT = np.dtype(
+    [
+        ("score", "f8"),  # the fall in impurity; for a surrogate, the weight that it sends as the primary split does
+        ("cut", "f8"),
+        ("below", "i8"),  # the entries on each side of the cut
+        ("above", "i8"),
+        ("start", "i8"),  # for a grouping, its stretch of the list of levels, each of which is 2 * code + side
+        ("stop", "i8"),
+        ("column", "i4"),
+        ("count", "i4"),  # the rows that it can judge; for a surrogate, those that were left to it
+        ("flipped", "i4"),  # 1 if the sides are swapped
+        ("gap_side", "i4"),
+    ]
+)
+NODE = np.dtype(
+    [
+        ("weight", "f8"),
+        ("mean", "f8"),
+        ("risk", "f8"),  # the sum of squares, or the weight outside the commonest class
+        ("complexity", "f8"),  # the price of a split at which this node becomes a leaf
+        ("branch_risk", "f8"),  # of the leaves that are still under it at that price
+        ("judged", "f8"),  # the weight that the primary split can judge
+        ("majority", "f8"),  # the greater part of that
+        ("branch_splits", "i4"),
+        ("start", "i4"),  # its stretch of the rows
+        ("size", "i4"),
+        ("depth", "i4"),
+        ("parent", "i4"),
+        ("left", "i4"),  # 0 for a leaf; the right child comes next
+        ("split", "i4"),  # the primary split, which its competitors and then its surrogates follow
+        ("competitors", "i4"),
+        ("surrogates", "i4"),
+        ("default", "i4"),  # the side for a row that no split can judge
+    ]
+)
+
+
+class Rules(NamedTuple):
+    classes: int  # 0 for numbers
+    impurity: int
+    tried: int  # the columns drawn at each node; 0 for all, in order
+    min_split: int = 2  # rows
+    min_bucket: int = 1
+    small_weight: float = 0.0  # a node of no more than this is a leaf
+    max_depth: int = 2**31 - 1
+    competitors: int = 0
+    surrogates: int = 0
+    price: float = -np.inf  # the fall in risk that a split must exceed
+    places_gaps: bool = False  # whether a split learns a side for gaps, or is judged without them
+
+
+class Sample(NamedTuple):
+    entries: np.ndarray  # by column: sorted within each node's stretch, or else by row and left alone
+    is_sorted: bool
+    gap: int  # the least entry of a gap
+    levels: np.ndarray  # by column: how many, or 0 if its values have an order
+    cases: np.ndarray
+
+
+def impurity_for(classes: int, entropy: bool = False) -> int:
+    return ENTROPY if entropy else GINI if classes > 2 else SQUARES

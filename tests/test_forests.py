@@ -1,0 +1,105 @@
+"""Random forests, against ranger's accuracy (data/trees.R) and against what their definition implies."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import close, load, random_table, refuses
+from tree_tables import SPECS, case
+
+import deviance as dv
+from deviance.solve.trees import bagging
+
+
+def test_held_out_error_is_no_worse_than_rangers():
+    ratios = []
+    for name in SPECS:
+        frame, weights, _ = case(name)
+        held = np.arange(len(frame)) % 3 == 2
+        model = dv.forest("y ~ .", frame[~held], weights=None if weights is None else weights[~held], trees=200)
+        y, guesses = (
+            frame["y"][held],
+            model.predict(frame[held], "class" if model.classes else "response", unseen="missing"),
+        )
+        losses = guesses.astype(object) != y.astype(object) if model.classes else (guesses.fillna(y.mean()) - y) ** 2
+        theirs = load("trees.json")["forests"][name]
+        assert losses.mean() < min(theirs.values()) + 1.5 * losses.sem(), name
+        ratios.append(losses.mean() / theirs["ignore"])
+    assert np.median(ratios) < 1.03
+
+
+def test_defaults_are_randomforests():
+    frame = pd.DataFrame(np.random.default_rng(0).random((30, 17))).add_prefix("x")
+    for y, mtry, nodesize in (("x0", 5, 5), ("I(x0 > 0.5)", 4, 1)):
+        figures = dv.forest(f"{y} ~ .", frame).summary().statistics
+        assert (figures["trees"], figures["mtry"], figures["nodesize"]) == (500, mtry, nodesize)
+    with refuses("mtry is 17", "16 predictors"):
+        dv.forest("x0 ~ .", frame, mtry=17)
+    with refuses("trees"):
+        dv.forest("x0 ~ .", frame, trees=0)
+
+
+@pytest.mark.parametrize("y", ["number", "event", "kind"])
+def test_one_tree_of_every_column_is_cart_on_its_bag(y):
+    frame = random_table(400, 1)
+    model = dv.forest(f"{y} ~ x + z + v", frame, trees=1, mtry=3, nodesize=1, maxdepth=3)
+    bag = bagging.draw_bag(400, None, dv.runtime.seeds.generator(0, 0, 0))
+    single = dv.tree(model.formula, frame, weights=bag, cp=0, minsplit=2, maxdepth=3, folds=0)
+    assert list(pd.DataFrame(model.fitted).iloc[:, 0].isna()) == list(bag > 0)
+    close(pd.DataFrame(model.fitted).dropna(), pd.DataFrame(model.predict(frame[bag == 0])))
+    if y == "number":
+        close(model.predict(frame), single.predict(frame))
+    else:  # a tree drops the splits that change no class
+        assert list(model.predict(frame, "class")) == list(single.predict(frame, "class"))
+
+
+@pytest.mark.parametrize("y", ["number", "kind"])
+def test_sorting_on_demand_grows_the_same_trees(y, monkeypatch):
+    frame = random_table(700, 2)
+    frame.loc[::7, ["x", "many"]] = None
+    kept = dv.forest(f"{y} ~ x + z + w + many + few", frame, trees=5).predict(frame)
+    monkeypatch.setattr(bagging, "_SORT_COST", 0)
+    close(dv.forest(f"{y} ~ x + z + w + many + few", frame, trees=5).predict(frame), kept, 0, 0)
+
+
+@pytest.mark.parametrize("y", ["number", "event", "kind"])
+def test_out_of_bag_error_is_honest(y):
+    frame, fresh = random_table(2_000, 3), random_table(4_000, 4)
+    model = dv.forest(f"{y} ~ x + z + many + few", frame, trees=60)
+    if y == "number":
+        close(model.oob_error, (model.residuals() ** 2).mean())
+        error = ((model.predict(fresh) - fresh[y]) ** 2).mean()
+    else:
+        guesses = (model.fitted >= 0.5) * 1 if y == "event" else model.fitted.idxmax(axis=1)
+        close(model.oob_error, (guesses != frame[y]).mean())
+        close(model.summary().table.iloc[:, :-1], pd.crosstab(frame[y], guesses))
+        error = (model.predict(fresh, "class") != fresh[y]).mean()
+    close(model.oob_error, error, 0.08)
+    assert model.oob_errors[60] == model.oob_error < model.oob_errors[1]
+
+
+def test_permutation_importance_is_not_fooled_by_many_values():
+    random = np.random.default_rng(5)
+    frame = pd.DataFrame({"flag": random.integers(2, size=1_500), "noise": random.random(1_500)})
+    frame["code"] = pd.Categorical(random.integers(300, size=1_500))
+    frame["y"] = frame["flag"] + 2 * random.standard_normal(1_500)
+    model = dv.forest("y ~ .", frame, trees=100, mtry=2)
+    assert model.importance("impurity").index[-1] == "flag" == model.importance().index[0]
+    close(model.importance(), [0.5, 0, 0], 0, 0.2)  # twice the variance that it explains
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_gaps_are_learned_from(classes):
+    x = np.tile([1.0, 2.0, 3.0, np.nan], 50)
+    for pattern in ([0, 0, 0, 1], [1, 0, 0, 1], [0, 0, 1, 1]):
+        y = np.tile(pattern, 50) + (classes == 3) * 2 * (x == 2)
+        frame = pd.DataFrame({"x": x, "g": pd.Categorical(x), "y": pd.Categorical(y) if classes else y * 5})
+        for column in ("x", "g"):
+            model = dv.forest(f"y ~ {column}", frame, trees=5)
+            assert list(model.predict(frame, "class" if classes else "response")) == list(frame["y"])
+
+
+def test_weights_are_chances_of_being_drawn():
+    frame = pd.DataFrame({"x": 1.0, "y": [0, 1] * 200, "w": [1, 3] * 200})
+    model = dv.forest("y ~ x", frame, weights="w", trees=200)
+    close(model.predict(frame.head(1)), [0.75], 0.01)
+    close(model.oob_error, 0.25)
