@@ -14,8 +14,10 @@ from functools import partial
 
 import numpy as np
 import peers
+from scores import SCORES
 from selection import SELECTION
 from tables import make_table
+from validation import VALIDATION
 
 import deviance as dv
 
@@ -108,7 +110,7 @@ WORKLOADS = [
         repeats=3,
         r_setup=peers.CONFINT_SETUP,
     ),
-    *(Workload(**each) for each in SELECTION),
+    *(Workload(**each) for each in (*SELECTION, *SCORES, *VALIDATION)),
 ]
 
 

@@ -55,6 +55,8 @@ _HOMES = {
     "validate": "models.validation",
     "compare": "models.validation",
     "tune": "models.validation",
+    "plot_features": "explore.features",
+    "regression_table": "models.publishing",
     "odds": "inference.odds",
     "odds_ratio": "inference.odds",
     "logit": "inference.odds",

@@ -62,6 +62,8 @@ def _from_numpy(values: Array, name: str) -> Column:
 
 
 def _from_objects(values: Array, name: str) -> Column:
+    if len(values) == 1 and type(values[0]) is str:  # scoring one row must be quick
+        return Factor(np.zeros(1, np.intp), (values[0],))
     try:
         codes, distinct = pd.factorize(values.astype(str if values.dtype.kind == "S" else object, copy=False))
     except TypeError:

@@ -153,14 +153,14 @@ def as_table(data: Any) -> Table:
 
 
 def _table(keys: Sequence[Any], column_at: Callable[[int], Any], size: int, index: Any = None) -> Table:
-    names = _positions(tuple(keys))
+    names = _positions(tuple(map(str, keys)))
     chunk = Chunk(size, 0, lambda name: to_column(column_at(names[name]), name))
     return Table(names, Source([chunk]), size, index)
 
 
-@lru_cache(maxsize=64, typed=True)
-def _positions(keys: tuple[Any, ...]) -> dict[str, int]:
-    names = [unicodedata.normalize("NFC", str(key)) for key in keys]
+@lru_cache(maxsize=64)
+def _positions(keys: tuple[str, ...]) -> dict[str, int]:
+    names = [unicodedata.normalize("NFC", key) for key in keys]
     if repeated := [repr(name) for name, count in Counter(names).items() if count > 1]:
         raise DevianceError(f"The table has duplicate column names: {listing(repeated)}. Rename or drop them.")
     return {name: position for position, name in enumerate(names)}
@@ -187,7 +187,7 @@ def _is_single(values: Any) -> bool:
 
 def _copied(values: Any, key: Any) -> Any:
     if _is_single(values):
-        return np.array([values], dtype=object)
+        return np.array([values], dtype=None if type(values) in (float, int, bool) else object)
     if isinstance(values, pd.Series):
         return values.copy(deep=False)
     if isinstance(values, pa.Array | pa.ChunkedArray):

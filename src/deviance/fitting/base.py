@@ -109,6 +109,11 @@ class BaseFit:
         """The terms that the predictions depend on."""
         return self.blueprint.terms.labels
 
+    @property
+    def lasting_memo(self) -> dict[str, Any]:
+        """What stays true of a fit that is derived from this one."""
+        return {name: self.memo[name] for name in ("tuning", "fingerprint") if name in self.memo}
+
     def remembered(self, name: str, compute: Callable[[Self], Any]) -> Any:
         if name not in self.memo:
             self.memo[name] = compute(self)

@@ -37,7 +37,9 @@ def robust(fit: Fit, kind: str | None, cluster: Any) -> Fit:
     notes = [note for note in fit.notes if not note.startswith("There are only")]
     if 0 < count < 30:
         notes.append(f"There are only {count} clusters, so the robust standard errors are likely to be too small.")
-    return replace(fit, robust=Robust(kind, name, count, bread @ meat @ bread), notes=tuple(notes), memo={})
+    return replace(
+        fit, robust=Robust(kind, name, count, bread @ meat @ bread), notes=tuple(notes), memo=fit.lasting_memo
+    )
 
 
 def repeated(before: Fit, after: Fit) -> Fit:

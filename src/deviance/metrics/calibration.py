@@ -50,7 +50,7 @@ class Calibration(Scored):
         happened, chances, weights = found.happened, found.scores, found.weights
         counts = np.ones(len(chances)) if weights is None else weights
         with Computing():
-            line, notes = _line(happened, chances, counts)
+            line, notes = calibration_line(happened, chances, counts)
         scores = {
             **line,
             **chance_scores(happened, np.array([1 - chances, chances]), weights),
@@ -77,7 +77,7 @@ def _curve(happened: Array, chances: Array, weights: Array | None, bins: int) ->
     return pd.DataFrame(columns, pd.RangeIndex(1, len(sizes) + 1, name="group"))
 
 
-def _line(happened: Array, chances: Array, weights: Array) -> tuple[dict[str, float], list[str]]:
+def calibration_line(happened: Array, chances: Array, weights: Array) -> tuple[dict[str, float], list[str]]:
     line, notes = dict.fromkeys(("intercept", "slope", "in_the_large"), math.nan), []
     if (certain := (chances == 0) | (chances == 1)).any():
         notes.append(

@@ -9,10 +9,11 @@ from deviance.data.frames import to_frame
 from deviance.data.table import as_table
 from deviance.design.learn import expanded
 from deviance.display.document import Bullets, Document, Section
+from deviance.explore.tables import check_text
 from deviance.formula import nodes
 from deviance.formula.parse import Formula
 from deviance.prepare.preparation import Roles, learn_preparation
-from deviance.prepare.roles import check_text, response_of
+from deviance.prepare.roles import response_of
 from deviance.prepare.step import Step
 from deviance.runtime.errors import DevianceError
 from deviance.runtime.threads import Computing

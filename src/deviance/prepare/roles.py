@@ -8,9 +8,8 @@ from deviance.data.columns import Array, Column, Factor, as_factor
 from deviance.data.table import Table
 from deviance.design.blueprint import as_weights
 from deviance.design.expressions import Scope, learn_states
-from deviance.design.factors import Tally
 from deviance.design.learn import expanded
-from deviance.design.text import check_meant_as_factor
+from deviance.explore.tables import check_text
 from deviance.formula import nodes
 from deviance.formula.nodes import Call, Name, Node
 from deviance.formula.parse import Formula
@@ -42,7 +41,7 @@ def roles_in(
     by_role = {role: {name for name, each in uses if each == role} for role in ("bare", "factor", "call")}
     used = list(dict.fromkeys(name for name, _ in uses))
     for name in used:
-        if name in by_role["bare"]:
+        if name in by_role["bare"]:  # before a step can pool or drop the evidence of a stray word among numbers
             check_text(table, name)
     for name in fixed - {"T", "F", "pi"}:
         table.require(name)
@@ -64,20 +63,6 @@ def _uses(variable: Node) -> Iterator[tuple[str, str]]:
         yield from ((name, "factor" if role == "bare" else role) for name, role in _uses(variable.arguments[0]))
     else:
         yield from ((name, "call") for name in nodes.names_in(variable))
-
-
-def check_text(table: Table, name: str) -> None:
-    """Before a step can pool or drop the evidence that a column of numbers has a stray word."""
-    first = table.chunks.first()[name]
-    if not isinstance(first, Factor) or first.declared:
-        return
-    column = as_factor(table.column(name))
-
-    def row_of(text: str) -> str:
-        return table.row_name(int(column.looked_up([each == text for each in column.labels], False, bool).argmax()))
-
-    if present := Tally.of(column).present:
-        check_meant_as_factor(name, present, row_of)
 
 
 def _weighty_rows(table: Table, weights: str | None) -> Array | None:

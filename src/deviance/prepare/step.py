@@ -5,10 +5,9 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-import numpy as np
-
 from deviance.data.columns import Array, Column, Numbers
 from deviance.data.table import Table
+from deviance.explore.tables import check_finite
 from deviance.runtime.errors import DevianceError
 
 Fetch = Callable[[str], Column]
@@ -99,11 +98,7 @@ def finite_values(table: Table, name: str) -> Array:
     """A column of numbers, with NaN for gaps, for a step to learn from."""
     column = table.column(name)
     assert isinstance(column, Numbers)
-    values = column.floats()
-    if (infinite := np.isinf(values)).any():
-        raise DevianceError(
-            f"{name} is infinite in {table.row_name(int(infinite.argmax()))}. Correct the value or mark it as a gap."
-        )
+    check_finite(values := column.floats(), name, table)
     return values
 
 

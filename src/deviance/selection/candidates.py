@@ -34,7 +34,7 @@ class Candidates:
 
     def terms(self, model: Iterable[int]) -> Terms:
         """In the order given, as far as R's sorting by degree allows."""
-        parts = [self.scope.labels[term] for term in model] + [offset.text for offset in self.scope.offsets]
+        parts = [self.scope.written[term] for term in model] + [offset.text for offset in self.scope.offsets]
         assert self.scope.response is not None
         right = (" + ".join(parts) or "1") + ("" if self.scope.intercept else " - 1")
         return expand(parse(f"{self.scope.response.text} ~ {right}"))

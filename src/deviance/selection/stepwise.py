@@ -90,7 +90,7 @@ class Walk:
         table = prepared(recipe, table)
         start, notes = expanded(with_extra_terms(recipe, table), table, recipe.weights)
         lower, upper = (_scope_terms(text, start, table, recipe) for text in (search.lower, search.upper))
-        widest = updated(start, "~ . + " + (" + ".join(upper.labels) or ".")) if search.upper else start
+        widest = updated(start, "~ . + " + (" + ".join(upper.written) or ".")) if search.upper else start
         self.setup = set_up(replace(recipe, formula=widest.text, prepare=()), table)
         self.setup.notes += notes
         position = {frozenset(term): at for at, term in enumerate(self.setup.blueprint.terms.terms)}

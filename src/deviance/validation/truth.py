@@ -11,7 +11,7 @@ from deviance.design.blueprint import as_weights, conformed
 from deviance.design.expressions import Scope, columns_in
 from deviance.fitting.base import BaseFit
 from deviance.fitting.predict import class_codes, for_every_row
-from deviance.metrics.calibration import _line
+from deviance.metrics.calibration import calibration_line
 from deviance.metrics.evaluation import Evaluation, evaluation_of_classes, evaluation_of_numbers
 from deviance.metrics.scores import class_scores, number_scores
 from deviance.runtime.errors import DevianceError, counted, listing
@@ -68,7 +68,7 @@ class Truth:
             return number_scores(actual, predictions, weights)
         scores = class_scores(actual, self.predicted(predictions), predictions, self.event, weights)
         if self.with_line and self.event is not None:
-            line = _line(
+            line = calibration_line(
                 actual == self.event, predictions[self.event], np.ones(len(actual)) if weights is None else weights
             )[0]
             scores |= {f"calibration_{k}": line[k] if np.isfinite(line[k]) else np.nan for k in ("intercept", "slope")}
