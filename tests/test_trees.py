@@ -51,12 +51,7 @@ def same_tree(model, expected):
 @pytest.mark.parametrize("name", SPECS)
 def test_a_tree_is_rparts(name):
     model, expected = grown(name), R["trees"][name]
-    if name == "soybean":  # it has exact ties, between columns and between sides, which rpart breaks by rounding
-        assert sorted(model.nodes["n"]) == sorted(expected["nodes"]["n"])
-        close(sorted(model.splits["improve"]), sorted(expected["splits"]["improve"]), 1e-8)
-        close(model.cptable, expected["cptable"], 1e-8)
-    else:
-        same_tree(model, expected)
+    same_tree(model, expected)
     predicted = pd.DataFrame(model.predict(with_more_gaps(case(name)[0])))
     close(predicted.iloc[:, -1], expected["predicted"], 1e-8)
 

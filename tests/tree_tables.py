@@ -30,7 +30,8 @@ def _simulated(*dropped):
 SPECS = {
     "german": (lambda: dv.dataset("german").astype({"y": "category"}), "y", 0.05, False, {}),
     "pid": (lambda: dv.dataset("pid"), "PID", 0.1, True, {"cp": 0.004}),
-    "soybean": (lambda: dv.dataset("soybean"), "Class", 0, False, {}),
+    # Deeper down, columns tie exactly, and rpart chooses by rounding.
+    "soybean": (lambda: dv.dataset("soybean"), "Class", 0, False, {"maxdepth": 3}),
     "vehicle": (lambda: dv.dataset("vehicle"), "Class", 0.05, False, {"split": "entropy"}),
     "stagec": (lambda: _from_r("rpart", "stagec", "pgtime").astype({"pgstat": "category"}), "pgstat", 0, False, {}),
     "cars": (lambda: _from_r("rpart", "cu.summary"), "Price", 0, False, {}),
