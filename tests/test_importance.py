@@ -6,13 +6,11 @@ import pytest
 from helpers import close, quietly, random_table, refuses
 
 import deviance as dv
-from deviance.data.table import as_table
 from deviance.inference.dependence import partial_dependence
-from deviance.inference.importance import permutation_importance
 
 
-def importance(model, data=None, repeats=5, seed=None):
-    return permutation_importance(model._fit, None if data is None else as_table(data), repeats, seed)
+def importance(model, data=None, **options):
+    return model.importance("permutation", data, **options)
 
 
 def dependence(model, column, values=None, at=None):
@@ -57,6 +55,14 @@ def test_importance_is_finite_under_separation_and_zero_where_unused():
 def test_an_aliased_column_has_no_importance_of_its_own():
     model = dv.lm("number ~ x + u + total + z", random_table(200).assign(total=lambda d: d.x + d.u))
     assert list(quietly(importance, model).dropna().index) == ["z"]
+
+
+def test_raw_columns_go_through_the_preparation():
+    data = random_table(1_000)
+    data.loc[::5, "x"] = np.nan
+    model = dv.lm("number ~ .", data[["number", "x", "z", "u", "v"]], prepare=[dv.Impute(), dv.Scale(), dv.KeepBest(2)])
+    assert list(importance(model).index) == ["x", "z"] and importance(model, data).equals(importance(model))
+    close(dependence(model, "z", [0.01])["fit"], [model.predict(data.assign(z=0.01)).mean()])
 
 
 def test_partial_dependence_is_the_weighted_mean_prediction():

@@ -20,7 +20,8 @@ from deviance.solve.trainers import lbfgs
 
 _SMALL_ROWS, _SMALL_WORK = 5_000, 10_000_000  # the latter is rows times weights
 _FEWEST_TO_VALIDATE, _FEWEST_TO_STOP = 10, 50  # rows, or groups
-_ITERATIONS, _FOLD_ITERATIONS, _EXACT_ITERATIONS = 200, 100, 10_000
+_ITERATIONS, _FOLD_ITERATIONS, _EXACT_ITERATIONS = 400, 150, 10_000
+_SHORT_RUN = 30  # epochs, too few for early stopping to be worth the rows that it takes
 _DECAYS = (1e-4, 1e-3, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)  # for rows of weight 1
 
 
@@ -45,16 +46,16 @@ def settled(options: NetworkOptions, setup: Setup, architecture: Architecture) -
     held_out = options.early_stopping
     if held_out is None:
         suits = solver == "adam" and hidden and not small and unit_count(setup) >= _FEWEST_TO_STOP
-        held_out = 0.1 if options.patience or (suits and options.epochs is None) else 0.0
-    size = min(options.batch_size or min(max(setup.rows // 64, 32), 512), setup.rows)
+        held_out = 0.1 if options.patience or (suits and (options.epochs or math.inf) > _SHORT_RUN) else 0.0
+    size = min(options.batch_size or min(max(setup.rows // 64, 32), 400), setup.rows)
     steps = -(-setup.rows // size)
     return replace(
         chosen,
         batch_size=size,
         early_stopping=held_out,
         epochs=options.epochs or max(2_000 // steps, 500 if held_out else 100),
-        patience=(options.patience or max(200 // steps, 10)) if held_out else None,
-        learning_rate=options.learning_rate or (0.1 if solver == "sgd" else 0.03 / math.sqrt(max((9, *hidden)))),
+        patience=(options.patience or min(max(3_000 // steps, 20), 100)) if held_out else None,
+        learning_rate=options.learning_rate or (0.1 if solver == "sgd" else max(0.2 / max((10, *hidden)), 0.001)),
     )
 
 
@@ -71,8 +72,9 @@ def chosen_decay(
         return 0.1 * unit, None
     folds = _folds(settings, setup, examples)
     losses: dict[int, float] = {}
-    wanted = [_DECAYS.index(0.1), _DECAYS.index(0.3), _DECAYS.index(1.0)]
-    while wanted:  # downhill, until the best has a worse one on each side
+    # The curve has level stretches and false dips, so its whole range is seen before going downhill.
+    wanted = [_DECAYS.index(decay) for decay in (0.01, 0.1, 1, 10, 100)]
+    while wanted:
         losses |= {at: _validated(settings, setup, folds, _DECAYS[at] * unit, progress) for at in wanted}
         best = min(losses, key=losses.__getitem__)
         wanted = [at for at in (best - 1, best + 1) if at not in losses and 0 <= at < len(_DECAYS)]

@@ -16,7 +16,7 @@ from deviance.solve.whole import whole_outcome
 
 MAX_INPUT_CELLS = 500_000_000
 _RUN_CELLS = 200_000
-_FARTHEST = 1e15  # standard deviations, so that no new row can overflow into NaN
+_FARTHEST = 1e100  # standard deviations, so that no new row can overflow into NaN
 
 
 @dataclass(frozen=True, eq=False)

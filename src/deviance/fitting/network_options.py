@@ -13,7 +13,7 @@ from deviance.runtime.errors import DevianceError, check_choice, is_within, whol
 from deviance.runtime.seeds import Seed, checked_seed
 from deviance.solve.layers import ACTIVATIONS
 
-_MOST_LAYERS = 100
+_MOST_LAYERS, _MOST_UNITS = 100, 10_000
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def _sizes(hidden: Any) -> tuple[int, ...]:
     sizes = list(hidden) if pd.api.types.is_list_like(hidden, allow_sets=False) else [hidden]
     if len(sizes) > _MOST_LAYERS:
         raise DevianceError(f"hidden lists {len(sizes):,} layers, and the limit is {_MOST_LAYERS}.")
-    return tuple(whole_number("Each layer's size in hidden", size, 1) for size in sizes)
+    return tuple(whole_number("Each layer's size in hidden", size, 1, _MOST_UNITS) for size in sizes)
 
 
 def _matrices(start: Any) -> tuple | None:

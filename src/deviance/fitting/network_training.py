@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -10,20 +9,23 @@ from deviance.data.columns import Array
 from deviance.data.folds import by_unit, shuffled_within
 from deviance.data.table import Table
 from deviance.fitting.base import Recipe
-from deviance.fitting.likelihood import Setup, positions_of, set_up
+from deviance.fitting.likelihood import Setup, positions_of, precision_of, set_up
 from deviance.fitting.network import NetworkFit, architecture_of
 from deviance.fitting.network_defaults import chosen_decay, is_small, settled
 from deviance.fitting.network_inputs import examples_of
 from deviance.fitting.network_options import NetworkOptions
+from deviance.fitting.notes import on_counts
 from deviance.runtime.errors import DevianceError, counted, warn
 from deviance.runtime.progress import Progress
 from deviance.runtime.seeds import generator, sampler
 from deviance.runtime.threads import Computing
+from deviance.solve.estimate import estimate
 from deviance.solve.layers import Architecture, Examples, Network, random_weights
 from deviance.solve.trainers import Batches, Trained, lbfgs
 
 MAX_WEIGHTS = 10_000_000
 _MOST_BATCH_CELLS = 250_000_000  # rows in a batch times units
+_MOST_REFEREED = 2_000  # coefficients
 
 
 @dataclass(frozen=True)
@@ -45,15 +47,19 @@ def fit_network(recipe: Recipe, options: NetworkOptions, table: Table) -> Networ
         decay, errors = chosen_decay(settings, setup, examples, small, progress)
         settings = replace(settings, decay=decay)
         training, held_out = _set_aside(settings, setup, examples)
-        best, merits = None, []
-        for number in range(settings.restarts or 1):
-            attempt = _attempt(settings, architecture, training, held_out, number, progress)
-            merits.append(attempt.merit)
-            best = attempt if best is None or attempt.merit < best.merit else best
-        assert best is not None
-        _add_doubts(setup.notes, settings, best, options.epochs is not None)
-        learned: dict[str, Any] = {"settings": settings, "scales": scales, "trained": best.trained, "loss": best.loss}
-        return NetworkFit(**setup.shared | learned, restart_losses=np.array(merits), decay_errors=errors)
+        starts = range(settings.restarts or 1)
+        attempts = (_attempt(settings, architecture, training, held_out, number, progress) for number in starts)
+        best = min(attempts, key=lambda attempt: attempt.merit)
+        to_optimum = settings.solver == "lbfgs" and not settings.hidden and options.epochs is None
+        grave = _short_of_optimum(setup, settings, best, scales.response_spread) if to_optimum else None
+        return NetworkFit(
+            **replace(setup, notes=_notes(setup, settings, best, grave)).shared,
+            settings=settings,
+            scales=scales,
+            trained=best.trained,
+            loss=best.loss,
+            decay_errors=errors,
+        )
 
 
 def _check(settings: NetworkOptions, setup: Setup, architecture: Architecture) -> None:
@@ -146,15 +152,29 @@ def _diverged(settings: NetworkOptions, before: float, after: float, epochs: int
     return DevianceError(f"The network diverged: in {counted(epochs, 'epoch')} its loss {end}. {_remedy(settings)}")
 
 
-def _add_doubts(notes: list[str], settings: NetworkOptions, best: _Attempt, limited: bool) -> None:
-    """`limited` is whether the user set the number of epochs."""
+def _notes(setup: Setup, settings: NetworkOptions, best: _Attempt, grave: str | None) -> list[str]:
     trained = best.trained
+    about_aic = on_counts(setup.family, setup.parts, setup.recipe.weights is not None)
+    notes = [note for note in setup.notes if note not in about_aic]
     recent = trained.curve[-max(len(trained.curve) // 10, 2) :]
     if best.worsened:
-        notes.insert(0, f"Training left the loss higher than it began. {_remedy(settings)}")
-        warn(notes[0])
-    elif settings.solver == "lbfgs" and not settings.hidden and not trained.finished and not limited:
-        notes.insert(0, "The fit did not converge, so the weights are not the optimum. Give some decay, or use glm.")
-        warn(notes[0])
+        grave = f"Training left the loss higher than it began. {_remedy(settings)}"
+    if grave:
+        warn(grave)
+        notes.insert(0, grave)
     elif not trained.finished and recent[-1] < 0.98 * recent[0]:
         notes.append(f"The loss was still falling after {counted(len(trained.curve), 'epoch')}. More may fit better.")
+    return notes
+
+
+def _short_of_optimum(setup: Setup, settings: NetworkOptions, best: _Attempt, spread: float) -> str | None:
+    """Without hidden layers there is a known optimum. Where it is `glm`'s, Newton's method referees."""
+    family, layout, reached = setup.family, setup.blueprint.layout, best.trained.finished
+    is_glm = not settings.decay and (settings.loss == "entropy" or family.is_least_squares)
+    if is_glm and layout.width * math.prod(family.leading) <= _MOST_REFEREED:
+        exact = estimate(setup.parts, layout, family, precision_of(setup.blueprint, layout))
+        if exact.divergence is not None:
+            return "Separation: the loss keeps falling as weights grow, so their sizes mean nothing. Give some decay."
+        reached = 2 * best.loss * exact.weight * spread**2 <= exact.deviance + 1e-8 * exact.null_deviance
+    remedy = "Give some decay, or use glm." if settings.scale else "Use scale=True."
+    return None if reached else f"The fit did not converge, so the weights are not the optimum. {remedy}"

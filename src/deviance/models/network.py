@@ -96,8 +96,8 @@ def network(
     improve. The best of `restarts` random starts is kept, unless `start` gives weights as `model.weights` does.
 
     What is None is chosen to suit the data, and shown in `model.settings`: small tables get L-BFGS and a
-    cross-validated decay, and large ones Adam, which stops early unless `epochs` is given. Inputs and a numeric
-    response are scaled unless `scale=False`. Other arguments are as in `glm`.
+    cross-validated decay, and large ones Adam, which stops early unless `epochs` is 30 or less. Inputs and a
+    numeric response are scaled unless `scale=False`. Other arguments are as in `glm`.
     """
     training = (solver, decay, epochs, learning_rate, batch_size, early_stopping, patience, restarts)
     learner = NetworkOptions(hidden, activation, loss, *training, start, scale, shuffle, seed)

@@ -43,8 +43,9 @@ def lbfgs(
         tick()
 
     exact = len(architecture.sizes) == 2
-    limits = {"ftol": 0, "gtol": 1e-10, "maxcor": 50} if exact else {"ftol": 1e-7, "gtol": 1e-6}
-    options = {"maxiter": iterations, "maxfun": 100 * iterations, **limits}
+    limits = {"ftol": 0, "gtol": 1e-10} if exact else {"ftol": 1e-7, "gtol": 1e-6}
+    memory = 50 if exact and len(start) <= 10_000 else 10
+    options = {"maxiter": iterations, "maxfun": min(100 * iterations, 10**9), "maxcor": memory, **limits}
     found = minimize(objective, start, jac=True, method="L-BFGS-B", callback=record, options=options)
     curve = curve or [found.fun]
     return Trained(found.x, np.array(curve), None, len(curve), found.nit < iterations)
@@ -93,7 +94,7 @@ class Batches:
         random: np.random.Generator,
         tick: Callable,
     ) -> Trained:
-        """It ends at once if the loss is no longer finite."""
+        """Adam slows down while the held-out loss does not improve. It ends at once if the loss overflows."""
         adam = _Adam(network, self.rate) if self.adam else None
         curve: list[float] = []
         checks: list[float] = []
@@ -106,6 +107,8 @@ class Batches:
                 checks.append(Network(network.architecture, weights, weights.dtype.type).mean_loss(held_out))
             if not checks or checks[-1] <= checks[best] or not epoch:
                 best, kept = epoch, weights
+            elif adam and (epoch - best) % max(self.patience // 2, 1) == 0:
+                adam.rate /= 2
             tick()
             if not math.isfinite(loss) or self._stalled(checks):
                 break
