@@ -74,6 +74,20 @@ def test_without_hidden_layers_it_is_glm(formula, options):
     assert model.n == exact.n and model.fitted.index.equals(exact.fitted.index)
 
 
+def test_adam_reaches_glm_too():
+    data = random_table(200)
+    model = dv.network("event ~ x + z", data, hidden=(), learning_rate=0.05, epochs=500)
+    close(model.coef, dv.glm("event ~ x + z", data).coef, rtol=1e-5)
+
+
+def test_large_noisy_counts_are_not_overfitted():
+    data = random_table(2_200).eval("count = count * 100_000")
+    train, new = data[:200], data[200:]
+    models = (fitter("count ~ x + z + v + few", train, family="poisson") for fitter in (dv.network, dv.glm))
+    ours, linear = (np.mean((model.predict(new) - new["count"]) ** 2) for model in models)
+    assert ours < 1.1 * linear
+
+
 def test_without_hidden_layers_a_missed_optimum_is_a_warning():
     with pytest.warns(dv.DevianceWarning, match="Separation"):
         dv.network("Species ~ .", table("iris"), hidden=0)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from deviance.data.columns import Array
+from deviance.data.source import Source
 from deviance.fitting.folds import fold_codes
 from deviance.fitting.likelihood import Setup, positions_of, set_up
 from deviance.fitting.network import architecture_of
@@ -22,7 +23,7 @@ _SMALL_ROWS, _SMALL_WORK = 5_000, 10_000_000  # the latter is rows times weights
 _FEWEST_TO_VALIDATE, _FEWEST_TO_STOP = 10, 50  # rows, or groups
 _ITERATIONS, _FOLD_ITERATIONS, _EXACT_ITERATIONS = 400, 150, 10_000
 _SHORT_RUN = 30  # epochs, too few for early stopping to be worth the rows that it takes
-_DECAYS = (1e-4, 1e-3, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)  # for rows of weight 1
+_DECAYS = (1e-4, 1e-3, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1e3)  # for rows of weight 1
 
 
 def is_small(rows: int, architecture: Architecture) -> bool:
@@ -47,7 +48,8 @@ def settled(options: NetworkOptions, setup: Setup, architecture: Architecture) -
     if held_out is None:
         suits = solver == "adam" and hidden and not small and unit_count(setup) >= _FEWEST_TO_STOP
         held_out = 0.1 if options.patience or (suits and (options.epochs or math.inf) > _SHORT_RUN) else 0.0
-    size = min(options.batch_size or min(max(setup.rows // 64, 32), 400), setup.rows)
+    usual = setup.rows if small and not hidden else min(max(setup.rows // 64, 32), 400)
+    size = min(options.batch_size or usual, setup.rows)
     steps = -(-setup.rows // size)
     return replace(
         chosen,
@@ -70,6 +72,10 @@ def chosen_decay(
         return 0.001 * unit, None
     if not small and settings.solver != "lbfgs":
         return 0.1 * unit, None
+    if setup.family.name == "poisson":  # the only loss whose size depends on the response's units
+        outcome = examples.outcome
+        mean = np.array(outcome.total(outcome.values) / outcome.weight)
+        unit *= max(setup.family.null_deviance(Source([outcome]), mean, outcome.weight) / outcome.weight, 1)
     folds = _folds(settings, setup, examples)
     losses: dict[int, float] = {}
     # The curve has level stretches and false dips, so its whole range is seen before going downhill.
