@@ -206,6 +206,7 @@ def test_restarts_keep_the_best_and_seeds_repeat():
     one, several = np.array(ends(restarts=1)), np.array(ends(restarts=4))
     assert (several <= one).all() and one.max() > 3 * several.max()
     assert ends(restarts=1) == list(one)
+    close(dv.network("y ~ .", XOR, hidden=2, restarts=4).restart_losses.agg(["min", "size"]), [several[0], 4])
 
 
 def test_results_do_not_depend_on_threads():

@@ -34,6 +34,7 @@ class NetworkFit(BaseFit):
     scales: Scales
     trained: Trained
     loss: float  # the mean over the rows that it trained on, without decay
+    restart_losses: Array  # what the restarts were compared by
     decay_errors: Array | None  # rows of the decays tried and their cross-validated losses
 
     @cached_property

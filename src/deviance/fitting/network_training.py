@@ -47,9 +47,12 @@ def fit_network(recipe: Recipe, options: NetworkOptions, table: Table) -> Networ
         decay, errors = chosen_decay(settings, setup, examples, small, progress)
         settings = replace(settings, decay=decay)
         training, held_out = _set_aside(settings, setup, examples)
-        starts = range(settings.restarts or 1)
-        attempts = (_attempt(settings, architecture, training, held_out, number, progress) for number in starts)
-        best = min(attempts, key=lambda attempt: attempt.merit)
+        best = _attempt(settings, architecture, training, held_out, 0, progress)
+        merits = [best.merit]
+        for number in range(1, settings.restarts or 1):
+            attempt = _attempt(settings, architecture, training, held_out, number, progress)
+            merits.append(attempt.merit)
+            best = attempt if attempt.merit < best.merit else best
         to_optimum = settings.solver == "lbfgs" and not settings.hidden and options.epochs is None
         grave = _short_of_optimum(setup, settings, best, scales.response_spread) if to_optimum else None
         return NetworkFit(
@@ -58,6 +61,7 @@ def fit_network(recipe: Recipe, options: NetworkOptions, table: Table) -> Networ
             scales=scales,
             trained=best.trained,
             loss=best.loss,
+            restart_losses=np.array(merits),
             decay_errors=errors,
         )
 

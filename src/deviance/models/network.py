@@ -43,6 +43,11 @@ class NetworkModel(Model[NetworkFit]):
         return report.loss_curve(self._fit)
 
     @property
+    def restart_losses(self) -> pd.Series:
+        """Where each start ended: its mean loss with decay, or under early stopping its held-out loss."""
+        return pd.Series(self._fit.restart_losses, name="loss")
+
+    @property
     def settings(self) -> dict[str, Any]:
         """The options as they were used, with those that the network chose for itself."""
         return report.settings(self._fit)
