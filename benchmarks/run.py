@@ -14,6 +14,7 @@ from functools import partial
 
 import numpy as np
 import peers
+from network import NETWORK
 from scores import SCORES
 from selection import SELECTION
 from tables import make_table
@@ -110,7 +111,7 @@ WORKLOADS = [
         repeats=3,
         r_setup=peers.CONFINT_SETUP,
     ),
-    *(Workload(**each) for each in (*SELECTION, *SCORES, *VALIDATION)),
+    *(Workload(**each) for each in (*SELECTION, *SCORES, *VALIDATION, *NETWORK)),
 ]
 
 

@@ -162,3 +162,8 @@ def test_a_lasso_cross_validates_its_steps_too():
 def test_bad_input_is_named(change, step, message):
     with pytest.raises(dv.DevianceError, match=message):
         dv.glm("y ~ x1 + x2", table("german").assign(**change), prepare=[step])
+
+
+def test_a_lassos_folds_keep_declared_factors_and_leave_out_identifiers():
+    model = dv.lasso("Class ~ .", table("breast_cancer"), prepare=[dv.Impute()], folds=3)
+    assert model.n == 699 and "Id" not in model.terms

@@ -105,7 +105,7 @@ def expanded(formula: Formula, table: Table, weights: str | None, aside: str | N
 def _is_identifier(table: Table, name: str) -> bool:
     table = table.whole or table
     column = table.chunks.first()[name] if name in table.names else None
-    if not isinstance(column, Factor) or column.declared or 2 * len(column.levels) < min(len(column.codes), 40):
+    if not isinstance(column, Factor) or 2 * len(column.levels) < min(len(column.codes), 40):
         return False
     return is_identifier(table.chunks.reduce(lambda chunk: Tally.of(chunk[name])).present)
 

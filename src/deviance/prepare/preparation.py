@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from deviance.data.columns import Array, Column, Numbers
+from deviance.data.columns import Array, Column, Factor, Numbers
 from deviance.data.table import Chunk, Table
 from deviance.design.blueprint import conformed
 from deviance.prepare.step import Change, Step, Training
@@ -38,11 +38,16 @@ class Preparation:
         prepared = _with_columns(
             table,
             typed,
-            lambda chunk: {name: conformed(chunk[name], self.kinds[name], name, "error") for name in typed},
+            lambda chunk: {name: self._conformed(chunk[name], name) for name in typed},
         )
         for change, names in zip(self.changes, plan, strict=True):
             prepared = _changed(prepared, change, names)
         return self._marked(prepared, table)
+
+    def _conformed(self, column: Column, name: str) -> Column:
+        """A factor keeps its declared order, for when these rows are fitted to."""
+        kind = self.kinds[name]
+        return column if kind == "text" and isinstance(column, Factor) else conformed(column, kind, name, "error")
 
     def _marked(self, prepared: Table, raw: Table) -> "PreparedTable":
         hidden = raw.hidden.union(*(change.dropped for change in self.changes))
