@@ -1,0 +1,1 @@
+"""Figures from plain arrays and frames. Only `kinds` and `words` can be imported without matplotlib."""

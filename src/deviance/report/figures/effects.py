@@ -1,0 +1,218 @@
+"""What each coefficient and each column does to the predictions."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from deviance.data.columns import Array, label
+from deviance.display.figures import effects as drawing
+from deviance.display.figures import estimates, marks, style
+from deviance.display.figures.kinds import Drawings
+from deviance.display.figures.words import Say
+from deviance.fitting.base import BaseFit
+from deviance.fitting.fit import Fit
+from deviance.inference import profile, ratios, wald
+from deviance.inference.dependence import partial_dependence
+from deviance.inference.effects import effects, is_discrete, predictor_named
+from deviance.inference.importance import permutation_importance
+from deviance.report import net
+from deviance.runtime.errors import DevianceError, whole_number
+
+_MOST_PANELS, _MOST_NAMED = 9, 24
+_MOST_PROFILED = 2e7  # rows times coefficients squared; beyond it, profiles are slow and hardly differ from Wald's
+
+
+def suited_to(fit: BaseFit) -> Drawings:
+    found: dict[str, Any] = {}
+    if isinstance(fit, Fit) and fit.net is not None:
+        found["coefficients"] = _shrunk
+    elif isinstance(fit, Fit) and fit.blueprint.terms.labels:
+        if ratio := {"logit": "odds_ratios", "log": "ratios"}.get(fit.link_name):
+            found[ratio] = partial(_forest, True)
+        found["coefficients"] = partial(_forest, False)
+    return found | ({"effects": _effects, "importance": _importance} if fit.columns else {})
+
+
+def _slopes(fit: Fit, count: int) -> Array:
+    """A mask of the coefficients that are not intercepts."""
+    return np.arange(count) % fit.blueprint.layout.width >= fit.blueprint.layout.intercept
+
+
+def _forest(
+    as_ratios: bool,
+    fit: Fit,
+    say: Say,
+    *,
+    level: float = 0.95,
+    method: str | None = None,
+    per: Mapping[str, float] | None = None,
+    top: int = estimates.MOST_ROWS,
+) -> Figure:
+    top = whole_number("top", top, 1, 200)
+    if per is not None and not as_ratios:
+        raise DevianceError("per is for odds ratios and ratios. Leave it out.")
+    if method is None:
+        is_quick = fit.table is not None and fit.estimates.n * fit.rank**2 <= _MOST_PROFILED
+        is_known = f"limits {level}" in fit.memo
+        method = "profile" if fit.robust is None and (is_quick or is_known) else "wald"
+    table = limits = profile.intervals(fit, level, method)
+    if as_ratios:
+        table = ratios.ratios(fit, fit.link_name, per, lambda: limits)
+        table.index = _with_units(fit, per or {})
+    else:
+        table = limits.assign(estimate=fit.coefficients)[["estimate", "lower", "upper"]]
+    wanted = _slopes(fit, len(table)) & ~fit.aliased
+    strength = np.where(fit.separated, np.inf, np.nan_to_num(np.abs(fit.coefficients / wald.standard_errors(fit))))
+    shown = np.sort(marks.largest(np.where(wanted, strength, np.nan), top))
+    intervals = say("{:g}% profile-likelihood intervals.", 100 * level)
+    if method == "wald" or fit.family.is_least_squares:
+        intervals = say("{:g}% Wald intervals.", 100 * level)
+    notes = [
+        intervals,
+        say("The standard errors are robust.") * (fit.robust is not None),
+        say("They ignore that the terms were selected.") * (fit.search is not None),
+        say("The {:,} of {:,} coefficients with the strongest evidence.", top, wanted.sum()) * int(top < wanted.sum()),
+        say("Aliased coefficients are left out.") * bool(fit.aliased.any()),
+        say("Under separation, some estimates are not finite.") * bool(fit.separated.any()),
+    ]
+    name = say("Coefficient") if not as_ratios else say("Odds ratio") if fit.link_name == "logit" else say("Ratio")
+    if len(fit.response.classes) > 2:
+        notes.append(
+            say("Each class is set against {}.", style.short(label(fit.response.classes[fit.response.reference])))
+        )
+    scale = say("{} (log scale)", name) if as_ratios else name
+    return estimates.forest(say, table.iloc[shown], f"{name}: {_subject(fit)}", scale, notes, as_ratios)
+
+
+def _with_units(fit: Fit, per: Mapping[str, float]) -> list[str]:
+    units, columns = {name.strip("`"): size for name, size in per.items()}, fit.blueprint.layout.names
+    sizes = [units.get(columns[at % len(columns)].strip("`")) for at in range(len(fit.names))]
+    return [name if size is None else f"{name} ({size:+g})" for name, size in zip(fit.names, sizes, strict=True)]
+
+
+def _subject(fit: BaseFit) -> str:
+    name, event = style.short(fit.response_name, 24), fit.response.event
+    return name if event is None else f"{name} = {style.short(label(event), 16)}"
+
+
+def _shrunk(fit: Fit, say: Say, *, top: int = estimates.MOST_ROWS) -> Figure:
+    values = net.coefficients(fit)
+    values = values[_slopes(fit, len(values)) & (values != 0)].sort_values(key=np.abs, ascending=False)
+    note = say("Those that are not 0, in the columns' own units.")
+    title = f"{say('Coefficient')}: {_subject(fit)}"
+    return estimates.bars(say, values, title, say("Coefficient"), [note], whole_number("top", top, 1, 200))
+
+
+def _importance(
+    fit: BaseFit, say: Say, *, values: pd.Series | None = None, seed: Any = 0, top: int = estimates.MOST_ROWS
+) -> Figure:
+    """`values` are importances that the caller already has."""
+    top, scale, note = whole_number("top", top, 1, 200), say("Importance"), ""
+    if values is None:
+        values, scale, note = _ranked(fit, say, seed, 5)
+    elif not isinstance(values, pd.Series):
+        raise DevianceError("values must be a Series by name, such as importance() gives.")
+    title = f"{say('Importance')}: {style.short(fit.response_name)}"
+    return estimates.bars(say, values.sort_values(ascending=False, kind="stable"), title, scale, [note], top)
+
+
+def _ranked(fit: BaseFit, say: Say, seed: Any, repeats: int) -> tuple[pd.Series, str, str]:
+    """What the model's own `importance` gives, with its scale and a note."""
+    if fit.recipe.fitter == "tree":
+        from deviance.report import tree
+
+        return tree.importance(fit, "rpart"), say("Fall in impurity, with surrogates"), ""  # type: ignore[arg-type]
+    if fit.recipe.fitter == "forest":
+        from deviance.fitting.forest import permutation_rises
+
+        rises = fit.by_term(fit.remembered("rises", permutation_rises))  # type: ignore[attr-defined, arg-type]
+        return rises, say("Rise in error when shuffled"), say("On out-of-bag rows.")
+    return (
+        permutation_importance(fit, None, repeats, seed),
+        say("Rise in error when shuffled"),
+        say("On the training rows."),
+    )
+
+
+def _effects(
+    fit: BaseFit, say: Say, *, columns: Any = None, at: Mapping[str, Any] | None = None, level: float = 0.95
+) -> Figure:
+    """A list of values in `at` gives a line for each."""
+    if not isinstance(at, Mapping | None):
+        raise DevianceError('at must map columns to values, as in at={"Education": "low"}.')
+    given = {predictor_named(name, fit.columns): value for name, value in (at or {}).items()}
+    names, notes = _columns(fit, say, columns, given)
+    varied = [name for name in fit.columns if pd.api.types.is_list_like(given.get(name))]
+    held: dict[str, Any] = {}
+    found, classes = [], fit.response.classes if len(fit.response.classes) > 2 else ()
+    for name in names:
+        fixed = {key: value for key, value in held.items() if key != name} | given
+        frame = (
+            effects(fit, name, None, fixed, level)
+            if isinstance(fit, Fit)
+            else partial_dependence(fit, name, None, fixed)
+        )
+        others = frame.iloc[:, frame.shape[1] - (len(fit.columns) - 1 if isinstance(fit, Fit) else len(given)) :]
+        held |= {key: values.iloc[0] for key, values in others.items()}  # so that each is worked out once
+        found.append(_effect(fit, name, frame.iloc[:, : frame.shape[1] - others.shape[1]], len(classes) or 1))
+    groups = others[varied].iloc[:: len(found[-1].values)].to_numpy(object)
+    series = [", ".join(map(label, [*group, *own])) for group in groups for own in [[c] for c in classes] or [[]]]
+    if len(series) > len(style.COLOURS):
+        moves = sum(np.nan_to_num(np.ptp(each.curves[0], axis=1)) for each in found)
+        kept = np.sort(marks.largest(np.asarray(moves), len(style.COLOURS)))
+        notes.append(say("The {:,} of {:,} lines that move most.", len(kept), len(series)))
+        found = [drawing.Effect(each.name, each.values, each.curves[:, kept]) for each in found]
+        series = [series[place] for place in kept]
+    legend = ", ".join(varied + [fit.response_name] * bool(classes))
+    scale = say("Predicted probability") if fit.response.classes else say("Predicted value")
+    title = f"{say('Effects')}: {_subject(fit)}"
+    return drawing.effects(
+        say, found, series, legend, title, scale, [*_how_held(fit, say, given, varied, level), *notes]
+    )
+
+
+def _columns(fit: BaseFit, say: Say, columns: Any, given: Mapping[str, Any]) -> tuple[list[str], list[str]]:
+    if columns is not None:
+        names = [
+            predictor_named(each, fit.columns)
+            for each in (columns if pd.api.types.is_list_like(columns) else [columns])
+        ]
+    else:
+        names = [name for name in fit.columns if name not in given]
+    if columns is None and len(names) > _MOST_PANELS:
+        ranked = [name for name in permutation_importance(fit, None, 1, 0).index if name in names]
+        return ranked[:_MOST_PANELS], [say("The {:,} most important of {:,} columns.", _MOST_PANELS, len(names))]
+    if not 0 < len(names) <= _MOST_NAMED:
+        raise DevianceError(f"Effects need from 1 to {_MOST_NAMED} columns that vary, not {len(names)}. Set columns=.")
+    return names, []
+
+
+def _effect(fit: BaseFit, name: str, frame: pd.DataFrame, classes: int) -> drawing.Effect:
+    """The frame has the column, then for each class its estimate and perhaps its error and limits."""
+    values = frame.iloc[:, 0].drop_duplicates()
+    figures = frame.iloc[:, 1:].to_numpy(float).reshape(len(frame) // len(values), len(values), -1, classes)
+    figures = figures.transpose(2, 0, 3, 1).reshape(figures.shape[2], -1, len(values))
+    curves = figures[[0, 2, 3]] if len(figures) > 1 else figures * [[[1]], [[np.nan]], [[np.nan]]]
+    if is_discrete(fit, name):
+        return drawing.Effect(name, list(map(label, values)), curves)
+    return drawing.Effect(
+        name, (values / pd.Timedelta(days=1) if values.dtype.kind == "m" else values).to_numpy(), curves
+    )
+
+
+def _how_held(fit: BaseFit, say: Say, given: Mapping[str, Any], varied: list[str], level: float) -> list[str]:
+    fixed = [style.short(f"{name} = {label(value)}") for name, value in given.items() if name not in varied]
+    notes = [say("At {}.", ", ".join(fixed)) * bool(fixed)]
+    if not isinstance(fit, Fit):
+        return [*notes, say("Partial dependence: predictions averaged over the training rows.")]
+    interacts = any(len(term) > 1 for term in fit.blueprint.terms.terms)
+    return [
+        *notes,
+        say("Other columns are at their mean or commonest level.") * (len(fit.columns) > 1 + len(given)),
+        say("The model has interactions, so effects differ at other values.") * interacts,
+        say("With {:g}% confidence intervals.", 100 * level) * (fit.net is None),
+    ]

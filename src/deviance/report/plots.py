@@ -1,0 +1,26 @@
+"""Which figures suit a fit, and drawing one of them."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from deviance.display.figures.kinds import Drawings, drawn
+from deviance.fitting.base import BaseFit
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def kinds(fit: BaseFit) -> list[str]:
+    """The default comes first."""
+    return list(_drawings(fit))
+
+
+def figure(fit: BaseFit, kind: str | None = None, language: str = "en", **options: Any) -> "Figure":
+    return drawn(_drawings(fit), kind, language, options)
+
+
+def _drawings(fit: BaseFit) -> Drawings:
+    from deviance.report.figures import diagnostics, effects
+
+    groups = (diagnostics, effects)
+    return {kind: partial(draw, fit) for group in groups for kind, draw in group.suited_to(fit).items()}
