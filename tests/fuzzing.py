@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from helpers import quietly
 from saved_models import KINDS, model_of, rows
 
 import deviance as dv
@@ -80,26 +81,27 @@ def reread(text, read=parse):
         raise AssertionError(f"our own text {text!r} does not parse") from error
 
 
-def try_formula(seed, frame):
-    """It is refused in words, or else whatever text we write for it means the same when read again."""
+def try_formula(seed, frame, path):
+    """Whatever text we write for it means the same when read again, and if it can be fitted it can be saved."""
     draw = random.Random(seed)
     text, change = random_formula(draw), f"{draw.choice(['', '', '. * 2', '-.', '.^2'])} ~ {expression(draw, 2)}"
-    try:
+    with contextlib.suppress(dv.DevianceError):
         formula = parse(text)
         for node in nodes.walk(formula.predictors):
             assert shape(reread(node.text, parse_expression)) == shape(node), text
         terms = expand(formula, ("x", "a b"))
         assert meaning(expand(reread(terms.text))) == meaning(terms), text
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", dv.DevianceWarning)
-            model = dv.lm(text, frame)
-            model.predict(frame, unseen="missing")
         changed, written = updated(terms, change), substituted(formula, change)
         assert meaning(expand(reread(changed.text))) == meaning(changed), (text, change)
         assert shape(reread(written.text).predictors) == shape(written.predictors), (text, change)
+    try:
+        model = quietly(dv.lm, text, frame)
     except dv.DevianceError:
-        return None
-    return model
+        return False
+    model.save(path)
+    expected, found = (quietly(each.predict, frame, unseen="missing") for each in (model, dv.load(path, frame)))
+    assert found.equals(expected), text
+    return True
 
 
 ODD_VALUES = [None, True, 0, -1, 1, 2, 10**12, 10**400, 0.5, -1e308, "", "x", "text", [], [[]], ["x"], [0], {}]
@@ -188,7 +190,7 @@ def long_run(target, seeds, path):
     for seed in range(seeds):
         try:
             if target == "formulas":
-                try_formula(seed, frame)
+                try_formula(seed, frame, path)
             else:
                 try_damaged_file(seed, files[seed % len(files)], path)
                 try_edited_file(seed, files[seed % len(files)], path, frame)

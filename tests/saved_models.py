@@ -56,6 +56,10 @@ KINDS = {
         prepare=[dv.DropNearZeroVariance(), dv.DropCorrelated(0.3), dv.PrincipalComponents(2)],
     ),
     "neighbours": lambda d: dv.lm("number ~ x + gappy + 지역", d, prepare=[dv.Impute("knn", k=3)]),
+    "tree": lambda d: dv.tree("kind ~ x + z + gappy + many + few", d, folds=3, prune=0.015),
+    "regression_tree": lambda d: dv.tree("number ~ x + gappy + many + flag", d, folds=3),
+    "forest": lambda d: dv.forest("kind ~ x + gappy + many + few", d, trees=4, nodesize=10),
+    "regression_forest": lambda d: dv.forest("number ~ x + gappy + many", d, trees=3),
     "network": lambda d: dv.network("kind ~ x + z + few", d, hidden=3, decay=0.1, epochs=20, restarts=1),
 }
 

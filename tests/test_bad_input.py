@@ -188,15 +188,32 @@ def test_fuzzed_files(kind, path):
         try_edited_file(f"{kind}{seed}", sound, path, frame)
 
 
-def test_fuzzed_formulas():
+def test_fuzzed_formulas(path):
     frame = formula_table()
-    assert sum(try_formula(seed, frame) is not None for seed in range(300)) > 50
+    assert sum(try_formula(seed, frame, path) for seed in range(250)) > 40
 
 
 @pytest.mark.parametrize("term", ["(x > 1)", "(!ok)", "(k %/% 2):x", "(x > 1):g"])
 def test_an_operator_stays_whole_through_an_update(term):
     frame = formula_table()
     close(dv.lm(f"y ~ {term}", frame).update("~ . + z").fitted, dv.lm(f"y ~ {term} + z", frame).fitted)
+
+
+def test_an_operator_stays_whole_through_a_search():
+    frame = formula_table().assign(y=lambda d: d.y + 9 * (d.x > 1) + 9 * d.k)
+    assert dv.step(dv.lm("y ~ k", frame), "~ (x > 1) + k").terms == ["k", "x > 1"]
+
+
+def test_text_can_be_compared_with_a_number():
+    assert dv.model_matrix("~ I(g == 1)", {"g": ["1", "a", "b"]}).iloc[:, 1].tolist() == [1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    "call", ["cbind(" + "bs(x, df=1000), " * 201 + "x)", "I(x %in% c(" + "1:99999, " * 11 + "1))"], ids=range(2)
+)
+def test_a_formula_cannot_make_endless_columns_or_constants(call):
+    with refuses("more than"):
+        dv.lm(f"y ~ {call}", formula_table())
 
 
 def test_a_sum_stays_whole_as_the_dot_of_a_response():

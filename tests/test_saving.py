@@ -23,6 +23,8 @@ from deviance.store.learned import CHECKS
 from deviance.store.plain import to_plain
 from deviance.store.records import RECORDS, record_name, record_type, saved_fields
 
+ABSTRACT = ("Step", "BaseFit", "SplitFit")
+
 
 @pytest.fixture
 def path(tmp_path):
@@ -40,6 +42,7 @@ def outcomes(model):
     arguments = {
         "predict": [frame],
         "evaluate": [frame],
+        "leaves": [frame],
         "refit": [frame[10:]],
         "update": ["~ . + I(u^2)"],
         "with_threshold": [0.4],
@@ -99,7 +102,8 @@ def test_a_file_holds_no_rows(kind):
     data, arrays = to_plain(model._fit)
     assert not any({len(frame), model.n} & set(array.shape) for array in arrays.values())
     kept = np.concatenate([numbers_in(data), *(array.ravel() for array in arrays.values())])
-    assert frame[["x", "z", "u", "v", "number", "gappy"]].isin(kept).sum().max() <= 4
+    response = ["number"] * (kind != "regression_forest")  # a leaf of one row is that row's response
+    assert frame[["x", "z", "u", "v", "gappy", *response]].isin(kept).sum().max() <= 4
 
 
 def test_neighbours_are_saved_only_on_request(path):
@@ -143,6 +147,11 @@ def test_the_levels_of_a_rejected_or_pooled_term_are_not_saved(path):
         lambda d: dv.lm("x ~ I(as.numeric(day - day) + pi * z) + I(day > '2024-05-01')", d),
         lambda d: dv.glm("flag ~ x", d, positive=False),
         lambda d: dv.lasso("count ~ x + z", d, family="poisson", penalty=1e9),
+        lambda d: dv.tree("I(0 * x) ~ u", d),
+        lambda d: dv.tree("flag ~ poly(x, 2) + gappy + g", d.assign(g=pd.Categorical([None] * len(d))), cp=0, folds=0),
+        lambda d: dv.tree("event ~ many + 지역", d, weights="u", minsplit=2, cp=0).prune(cp=0.02),
+        lambda d: dv.forest("flag ~ many + gappy", d, trees=2, positive=False),
+        lambda d: dv.forest("kind ~ x", d[:9], trees=1),
         lambda d: dv.network("number ~ x + I(0 * z)", d, solver="adam", epochs=3, early_stopping=True),
     ],
 )
@@ -226,7 +235,7 @@ def test_every_kind_of_record_is_listed():
     for module in pkgutil.walk_packages(dv.__path__, "deviance."):
         if module.name.split(".")[1] in ("prepare", "fitting", "selection", "validation"):
             for kind in vars(importlib.import_module(module.name)).values():
-                if not (inspect.isclass(kind) and dataclasses.is_dataclass(kind)) or kind in (Step, BaseFit):
+                if not (inspect.isclass(kind) and dataclasses.is_dataclass(kind)) or kind.__name__ in ABSTRACT:
                     continue
                 if issubclass(kind, Step) or hasattr(kind, "whole_columns") or hasattr(kind, "with_start"):
                     assert record_name(kind), f"List {kind.__name__} in store/records.py."

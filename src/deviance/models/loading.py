@@ -10,6 +10,8 @@ from deviance.store.saving import read_fit, with_training
 _CLASSES = {
     **dict.fromkeys(("lm", "glm", "multinom", "firth"), "likelihood.LikelihoodModel"),
     "elastic_net": "penalised.PenalisedModel",
+    "tree": "trees.TreeModel",
+    "forest": "trees.ForestModel",
     "network": "network.NetworkModel",
 }
 

@@ -8,6 +8,7 @@ import os
 import zipfile
 from collections.abc import Iterator
 from importlib.metadata import version
+from types import SimpleNamespace
 from typing import IO, Any
 
 from numpy.lib import format as npy
@@ -41,7 +42,9 @@ def write_archive(file: IO[bytes], data: Any, arrays: dict[str, Array]) -> None:
     if excess := _excess(size, len(text), len(arrays) + 2):
         raise DevianceError(f"The model is too large to save: {excess}. Use fewer trees, columns or levels.")
     checksums = {}
-    with zipfile.ZipFile(file, "w") as archive:
+    # Without `seek`, the zip is written straight through, which suits pipes and devices as well as files.
+    onward: Any = SimpleNamespace(write=file.write, flush=file.flush)
+    with zipfile.ZipFile(onward, "w") as archive:
         for name, content in _members(text, arrays):
             checksums[name] = hashlib.sha256(content).hexdigest()
             archive.writestr(zipfile.ZipInfo(name), content)

@@ -16,9 +16,10 @@ from deviance.fitting.predict import predict
 from deviance.fitting.preparing import formula_of
 from deviance.fitting.response import MAX_CLASSES
 from deviance.runtime.errors import collecting_warnings
+from deviance.store.faults import require
 from deviance.store.fingerprint import MEMO, Fingerprint
 from deviance.store.fitters import FITTERS, print_summary
-from deviance.store.learned import check_learned, require
+from deviance.store.learned import check_learned
 from deviance.store.records import record_name
 
 _KINDS = ("number", "logical", "date", "duration", "text")

@@ -9,6 +9,8 @@ from deviance.runtime.errors import collecting_warnings
 FITTERS = {
     **dict.fromkeys(("lm", "glm", "multinom", "firth"), ("fit", None, "summary")),
     "elastic_net": ("fit", "net_options", "net"),
+    "tree": ("tree_fit", "tree_options", "tree"),
+    "forest": ("forest_fit", "forest_options", "forest"),
     "network": ("network_fit", "network_options", "network"),
 }
 

@@ -6,30 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from deviance.data.columns import Array
 from deviance.fitting.fit import Fit, Net
 from deviance.solve.basis import Basis
+from deviance.store.faults import has_floats, has_positions, require
+from deviance.store.learned_trees import check_forest, check_tree
 from deviance.store.records import record_name
 
 
 def check_learned(record: Any) -> None:
     CHECKS[record_name(type(record))](record)
-
-
-def require(holds: Any, part: str) -> None:
-    if not holds:
-        raise ValueError(f"there is a fault in its {part}")
-
-
-def has_floats(array: Array, *shape: int, finite: bool = True) -> bool:
-    return array.dtype.kind == "f" and array.shape == shape and (not finite or bool(np.isfinite(array).all()))
-
-
-def has_positions(array: Array, count: int, least: int = 0) -> bool:
-    """Whether it is a list of whole numbers from `least` to under `count`."""
-    if array.dtype.kind not in "iu" or array.ndim != 1:
-        return False
-    return not len(array) or (least <= int(array.min()) and int(array.max()) < count)
 
 
 def _check_linear(fit: Fit) -> None:
@@ -114,6 +99,8 @@ def _check_projection(change: Any) -> None:
 CHECKS: dict[str | None, Callable[[Any], None]] = {
     "fit": _check_linear,
     "network_fit": _check_network,
+    "tree_fit": check_tree,
+    "forest_fit": check_forest,
     "change": lambda change: None,  # it has only names, whose types have been checked
     "fills": _check_fills,
     "projection": _check_projection,
