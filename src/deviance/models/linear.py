@@ -1,6 +1,6 @@
 """What the models with linear predictors share."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -48,3 +48,9 @@ class LinearModel(Model[Fit]):
         if average:
             return super().effects(column, values, at)
         return effects.effects(self._fit, column, values, at, level)
+
+    def to_sql(self, dialect: str, table: str | Sequence[str] = "data", keep: str | Iterable[str] = ()) -> str:
+        """A SELECT that predicts as `predict(unseen="missing")` does: "sqlite", "postgresql", "mysql" or "mssql"."""
+        from deviance.store.sql import to_sql
+
+        return to_sql(self._fit, dialect, table, keep)

@@ -13,6 +13,8 @@ from deviance.fitting.base import BaseFit
 from deviance.runtime.errors import check_choice
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from deviance.metrics.evaluation import Evaluation
 
 F = TypeVar("F", bound=BaseFit)
@@ -111,6 +113,19 @@ class Model(Generic[F]):
         from deviance.validation.tune import tuning_table
 
         return tuning_table(self._fit)
+
+    def plot(self, kind: str | None = None, language: str = "en", **options: Any) -> "Figure":
+        """A matplotlib figure of one of `plot_kinds`, worded in English ("en") or Korean ("ko")."""
+        from deviance.report import plots
+
+        return plots.figure(self._fit, kind, language, **options)
+
+    @property
+    def plot_kinds(self) -> list[str]:
+        """What `plot` can draw, the default first."""
+        from deviance.report import plots
+
+        return plots.kinds(self._fit)
 
     def save(self, path: Any, *, with_rows: bool = False) -> None:
         """Write the model to one file, which `load` opens. It holds no training rows.
