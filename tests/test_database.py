@@ -83,7 +83,8 @@ def test_parameters_are_bound_and_literals_left_alone(url):
 def test_postgresql_types(postgresql):
     query = """SELECT :x::numeric(6, 2) AS price, 12345678901234567890123::numeric AS code, 7::numeric AS whole,
         'NaN'::numeric AS gap, true AS flag, date '2024-02-29' AS day, timestamptz '2024-01-01 09:00+09' AS moment,
-        '{"a": "가"}'::jsonb AS document, $$:x;$$ AS quoted, (ARRAY[1, 2, 3])[2:3] AS slice"""
+        '{"a": "가"}'::jsonb AS document, $$:x;$$ AS quoted, (ARRAY[1, 2, 3])[2:3] AS slice,
+        'ab'::char(5) AS padded"""
     (row,) = read_query(postgresql, query, {"x": "0.1"}).to_pylist()
     assert str(row.pop("gap")) == "nan"
     assert row == {
@@ -96,6 +97,7 @@ def test_postgresql_types(postgresql):
         "document": '{"a": "가"}',
         "quoted": ":x;",
         "slice": "[2, 3]",
+        "padded": "ab",
     }
 
 

@@ -4,7 +4,7 @@ import os
 import re
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from deviance.data.statements import check_given, check_only_reads, for_binding
 from deviance.runtime.errors import DevianceError, listing
 
 Batch = tuple[list[str], Sequence[Sequence[Any]]]  # the columns' names, and some rows
+FetchMany = Callable[[int], Sequence[Sequence[Any]]]
 
 URL = re.compile(
     r"\s*(?!(https?|s?ftp|file|s3|gs)://)[\w+:-]{2,}://"
@@ -23,6 +24,7 @@ URL = re.compile(
 )
 _FIRST_ROWS = 1_000
 _BATCH_CELLS = 500_000
+_POSTGRESQL_CHAR = 1042  # the code of the type
 _DRIVERS = {
     "postgres": "postgresql+psycopg",
     "postgresql": "postgresql+psycopg",
@@ -61,11 +63,11 @@ def fetch(source: Any, query: Any, params: Any) -> Iterator[Batch]:
     raise DevianceError(message)  # out here, so that the driver's error is not even its context
 
 
-def _batches(names: list[str], cursor: Any) -> Iterator[Batch]:
+def _batches(names: list[str], fetch_many: FetchMany) -> Iterator[Batch]:
     if repeated := [repr(name) for name, count in Counter(names).items() if count > 1]:
         raise DevianceError(f"The query gives more than one column called {listing(repeated)}. Rename them with AS.")
-    yield names, cursor.fetchmany(_FIRST_ROWS)
-    while rows := cursor.fetchmany(_BATCH_CELLS // max(len(names), 5)):
+    yield names, fetch_many(_FIRST_ROWS)
+    while rows := fetch_many(_BATCH_CELLS // max(len(names), 5)):
         yield names, rows
 
 
@@ -147,16 +149,18 @@ def _without(secrets: list[str], message: str) -> str:
     return message
 
 
-def _in_sqlite(connection: sqlite3.Connection, query: str, params: Any, stack: ExitStack) -> tuple[list[str], Any]:
+def _in_sqlite(
+    connection: sqlite3.Connection, query: str, params: Any, stack: ExitStack
+) -> tuple[list[str], FetchMany]:
     check_only_reads(query, "sqlite")
     cursor = stack.enter_context(closing(connection.cursor()))
     cursor.row_factory = None
     values = dict(params) if isinstance(params, Mapping) else tuple(params or ())
     cursor.execute(query, values)
-    return [column[0] for column in cursor.description], cursor
+    return [column[0] for column in cursor.description], cursor.fetchmany
 
 
-def _on_server(connection: Any, query: str, params: Any, stack: ExitStack) -> tuple[list[str], Any]:
+def _on_server(connection: Any, query: str, params: Any, stack: ExitStack) -> tuple[list[str], FetchMany]:
     import sqlalchemy as sa
 
     check_only_reads(query, connection.dialect.name)
@@ -164,7 +168,16 @@ def _on_server(connection: Any, query: str, params: Any, stack: ExitStack) -> tu
     statement, values = for_binding(query, params, connection.dialect.name)
     result = connection.execute(sa.text(statement), values, execution_options={"stream_results": True})
     stack.callback(result.close)
-    return list(result.keys()), result
+    names = list(result.keys())
+    padded = [column[1] == _POSTGRESQL_CHAR for column in result.cursor.description]
+    if connection.dialect.name != "postgresql" or not any(padded):
+        return names, result.fetchmany
+    return names, lambda count: [_unpadded(row, padded) for row in result.fetchmany(count)]
+
+
+def _unpadded(row: Sequence[Any], padded: list[bool]) -> list[Any]:
+    """The spaces that fill a char(n) are no part of its value, to PostgreSQL or to `to_sql`."""
+    return [value.rstrip(" ") if strip and value else value for value, strip in zip(row, padded, strict=True)]
 
 
 def _begin_what_is_undone(connection: Any, stack: ExitStack) -> None:

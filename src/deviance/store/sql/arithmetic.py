@@ -12,7 +12,7 @@ from typing import Any
 from sqlalchemy import func
 
 from deviance.store.sql.dialects import Sql
-from deviance.store.sql.query import Query, every, gap, total, when
+from deviance.store.sql.query import Query, every, expression, gap, total, when
 
 INFINITY = 1e301
 LEAST_EXPONENT = -708.0
@@ -26,6 +26,10 @@ class Number:
     sql: Sql
     kind: str = "number"
     finite: Sql = None  # where it is known already: the same, but NULL for an infinity
+
+    @property
+    def is_gap(self) -> Sql:
+        return expression(self.sql).is_(None)
 
 
 def constant(value: float) -> Sql:
@@ -120,6 +124,8 @@ class Arithmetic:
 
     def power(self, a: Sql, b: Sql) -> Sql:
         a, b = self.named(a), self.named(b)
+        if isinstance(b, float) and b == 0.5:
+            return self.sqrt(a)
         signed = when((every([a < 0.0, _is_odd(b)]), -INFINITY), otherwise=INFINITY)
         if isinstance(b, float) and b.is_integer() and 1 <= b <= 1_000:
             limit = INFINITY ** (1 / b)

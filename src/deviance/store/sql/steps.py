@@ -67,7 +67,7 @@ def _filled(query: Query, change: Fills, fetch: Fetch, name: str) -> Value:
         )
     column = fetch(change.indicators.get(name, name))
     if name in change.indicators:
-        return logical(column.is_gap if isinstance(column, Labels) else column.sql.is_(None), True)
+        return logical(column.is_gap, True)
     value = change.values[name]
     if isinstance(column, Number):
         return Number(func.coalesce(column.sql, float(value)), column.kind)

@@ -135,7 +135,7 @@ class Variables:
             case "ifelse":
                 return self._chosen(*map(_single, inputs))
             case "is.na":
-                return logical(first.is_gap if isinstance(first, Labels) else first.sql.is_(None), True)
+                return logical(first.is_gap, True)
             case "as.numeric":
                 return self._as_number(first, arguments.call)
             case "cbind":
