@@ -16,7 +16,8 @@ from deviance.runtime.errors import DevianceError, counted
 from deviance.runtime.progress import Progress
 from deviance.runtime.seeds import Seed, generator
 from deviance.runtime.threads import Computing, ordered_map
-from deviance.solve.trees.bagging import Member, Nursery, codes_in, draw_bag
+from deviance.solve.trees.bagging import Member, Nursery, draw_bag
+from deviance.solve.trees.places import codes_in
 from deviance.solve.trees.records import Rules, impurity_for
 
 _MOST_ROWS_A_TASK, _LEAST_ROWS_A_TASK = 12_500, 1_000
@@ -84,6 +85,7 @@ class _Bags:
 
     def __init__(self, training: Training, levels: Array, classes: int, seed: Seed) -> None:
         self.training, self.levels, self.classes, self.seed = training, levels, classes, seed
+        self.codes = codes_in(training.x, levels)
         self.chances = None if np.ptp(training.weights) == 0 else training.weights
 
     def draw(self, number: int) -> tuple[Array, np.random.Generator]:
@@ -94,7 +96,7 @@ class _Bags:
         """The rows that are not in the bag, and their predictors as the tree takes them."""
         rows = np.flatnonzero(bag == 0)
         x = self.training.x.take(rows, axis=1)
-        member.place(x, self.levels, codes_in(x, self.levels))
+        member.place(x, self.levels, self.codes.take(rows, axis=1))
         return rows, x
 
     def predictions(self, member: Member, x: Array) -> Array:

@@ -7,12 +7,12 @@ import numpy as np
 from deviance.data.columns import Array
 from deviance.solve.trees.cart import cases_of, halfway, values_of
 from deviance.solve.trees.grower import Grown, grow
+from deviance.solve.trees.places import codes_in, drawn_places
 from deviance.solve.trees.ranks import gap_rank, of_rows, ranked
 from deviance.solve.trees.records import NEITHER, RANK_SHIFT, ROW_MASK, Rules, Sample, kernel
 
 _SORT_COST = 12  # of sorting a column in a node, against that of keeping it in order
 _ABREAST = 256  # rows that go down a tree together
-_LEAST_SPREAD = 1e-6  # of the levels' effects, as a share of the response's variance
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,36 +39,11 @@ class Member:
         _add_predictions(self.cuts, self.links, self.shares, x, totals, np.empty((2, _ABREAST), np.int64))
 
 
-def codes_in(x: Array, levels: Array) -> Array:
-    """The codes of the unordered factors, numbered on from one factor to the next, with -1 for a gap."""
-    counts = levels[levels > 0]
-    return np.nan_to_num(x[levels > 0] + (np.cumsum(counts) - counts)[:, None], nan=-1).astype(np.intp)
-
-
 def draw_bag(size: int, weights: Array | None, random: np.random.Generator) -> Array:
     """How often each row is drawn."""
     if weights is None:
         return np.bincount(random.integers(size, size=size), minlength=size)
     return random.multinomial(size, weights / weights.sum())
-
-
-def _places(codes: Array, count: int, y: Array, random: np.random.Generator) -> Array:
-    """An order for a factor's levels: that of their effects, drawn from the posterior of a random-effects model.
-
-    In order of their plain means, the levels of a factor that has many would fit noise, and crowd out other columns.
-    """
-    known = ~np.isnan(codes)
-    codes, y, noise = codes[known].astype(np.intp), y[known], random.standard_normal(count)
-    sizes = np.bincount(codes, minlength=count)
-    rows, present = len(y), np.count_nonzero(sizes)
-    if 1 < present < rows and y.min() < y.max():
-        sums = np.bincount(codes, (y - y.mean()) / y.std(), count)
-        between = (sums**2 / np.maximum(sizes, 1)).sum()
-        within = max((rows - between) / (rows - present), _LEAST_SPREAD)
-        spread = max((between - (present - 1) * within) / (rows - (sizes**2).sum() / rows), _LEAST_SPREAD)
-        variances = 1 / (sizes / within + 1 / spread)
-        noise = variances * sums / within + np.sqrt(variances) * noise
-    return np.argsort(np.argsort(noise)).astype(np.int32)
 
 
 class Nursery:
@@ -77,33 +52,31 @@ class Nursery:
     def __init__(self, x: Array, levels: Array, y: Array, rules: Rules) -> None:
         self.x, self.levels, self.y, self.rules = x, levels, y, rules
         self.is_sorted = len(x) <= _SORT_COST * rules.tried
-        self.entries = ranked(x, levels, self.is_sorted)
-        self.factors, self.gap = np.flatnonzero(levels).tolist(), gap_rank(x, levels)
+        self.entries, self.gap = ranked(x, levels, self.is_sorted), gap_rank(x, levels)
+        self.factors, self.codes = np.flatnonzero(levels), codes_in(x, levels)
 
     def member(self, bag: Array, random: np.random.Generator) -> tuple[Member, Array]:
         """A tree, and the fall in impurity that it owes to each column."""
-        rows = np.flatnonzero(bag)
-        places = [self._order_of(column, rows, random) for column in self.factors]
-        grown = grow(lambda: self._sample(bag, rows, places), rows, self.rules, int(random.integers(2**63)))
-        gains = np.bincount(grown.splits["column"], grown.splits["score"], len(self.x))
-        return self._packed(grown, np.concatenate([np.zeros(0, np.int32), *places])), gains
+        rows = np.flatnonzero(bag > 0)
+        places, made = np.zeros(0, np.int32), np.zeros((0, len(rows)), np.int64)
+        if len(self.factors):
+            codes, y = self.codes.take(rows, axis=1), self.y[rows]
+            if self.rules.classes > 2:  # each tree looks at its own contrast of the classes
+                y = random.standard_normal(self.rules.classes)[y.astype(np.intp)]
+            places = drawn_places(codes, self.levels[self.factors], y, random)
+            made = np.append(places, self.gap)[codes] << RANK_SHIFT | rows
+        grown = grow(lambda: self._sample(bag, rows, made), rows, self.rules, int(random.integers(2**63)))
+        return self._packed(grown, places), np.bincount(grown.splits["column"], grown.splits["score"], len(self.x))
 
-    def _order_of(self, column: int, rows: Array, random: np.random.Generator) -> Array:
-        y = self.y[rows]
-        if self.rules.classes > 2:  # each tree looks at its own contrast of the classes
-            y = random.standard_normal(self.rules.classes)[y.astype(np.intp)]
-        return _places(self.x[column, rows], self.levels[column], y, random)
-
-    def _sample(self, bag: Array, rows: Array, places: list[Array]) -> Sample:
-        entries = of_rows(self.entries, bag > 0) if self.is_sorted else self.entries.copy() if places else self.entries
-        for column, own in zip(self.factors, places, strict=True):
-            codes = np.nan_to_num(self.x[column, rows], nan=-1).astype(np.intp)
-            made = np.append(own, self.gap).astype(np.int64)[codes] << RANK_SHIFT | rows
-            if self.is_sorted:
-                entries[column, : len(rows)] = np.sort(made)
-            else:
-                entries[column, rows] = made
-        all_ordered = np.zeros_like(self.levels)
+    def _sample(self, bag: Array, rows: Array, of_factors: Array) -> Sample:
+        entries = self.entries
+        if self.is_sorted:
+            entries = of_rows(entries, bag > 0)
+            entries[self.factors, : len(rows)] = np.sort(of_factors)
+        elif len(of_factors):
+            entries = entries.copy()
+            entries[self.factors[:, None], rows] = of_factors
+        all_ordered = np.zeros(len(entries), np.int64)
         return Sample(entries, self.is_sorted, self.gap << RANK_SHIFT, all_ordered, cases_of(self.y, bag))
 
     def _packed(self, grown: Grown, places: Array) -> Member:

@@ -47,28 +47,32 @@ def gain_of(left: Array, whole: Array, rules: Rules) -> float:
 
 @inner
 def _scan_sums(
-    entries: Array, first: int, cases: Array, centre: float, left: Array, whole: Array, bar: float
-) -> tuple[float, int]:
-    """The greatest fall in the sum of squares above `bar`, and the entry, from `first` on, after which it comes."""
+    entries: Array, cases: Array, centre: float, left: Array, whole: Array, bar: float, rules: Rules, split: Array
+) -> None:
+    """Fills in the split if a cut between the entries, after those tallied in `left`, gains more than `bar`.
+
+    Writing to the split in the loop keeps the test a branch. As a conditional move it would hold up the next row.
+    """
     total, shift = whole[0], whole[1] / whole[0]
     weight, excess, most = left[0], left[1] - left[0] * shift, total * (1 - _ROUNDING)
-    best, at, bar = 0.0, -1, bar / total
+    scale = total * (2 if rules.classes else 1)
+    bar /= scale
     for i in range(len(entries) - 1):
         case = cases[np.uint32(entries[i])]
         weight += case.weight
         excess += case.weight * (case.y - centre - shift)
         spread = weight * (total - weight)
         differs = (entries[i] ^ entries[i + 1]) >> RANK_SHIFT != 0
-        if (excess * excess > bar * spread) & differs and i >= first and weight < most:
-            best, at = excess * excess / spread, i
+        if (excess * excess > bar * spread) & differs and i + 1 >= rules.min_bucket and weight < most:
+            best = excess * excess / spread
+            split["score"], split["below"], split["above"] = best * scale, entries[i], entries[i + 1]
             bar = best * CLEARLY
-    return best * total, at
 
 
 @inner
 def _scan_classes(
-    entries: Array, first: int, cases: Array, left: Array, whole: Array, bar: float, rules: Rules
-) -> tuple[float, int]:
+    entries: Array, cases: Array, left: Array, whole: Array, bar: float, rules: Rules, split: Array
+) -> None:
     """Likewise for the Gini index or entropy. Three running sums give the index, however many the classes."""
     total, weight = whole[0], left[0]
     own = cross = square = 0.0
@@ -76,7 +80,6 @@ def _scan_classes(
         own += left[k] * left[k]
         cross += left[k] * whole[k]
         square += whole[k] * whole[k]
-    best, at = 0.0, -1
     for i in range(len(entries) - 1):
         case = cases[np.uint32(entries[i])]
         slot = np.uint32(case.y + 1)
@@ -88,12 +91,12 @@ def _scan_classes(
         if rules.impurity == GINI:
             distance = (own * total - 2 * cross * weight) * total + square * weight * weight
             promising &= distance > bar * total * weight * (total - weight)
-        if promising and i >= first:
+        if promising and i + 1 >= rules.min_bucket:
             left[0] = weight
             gain = gain_of(left, whole, rules)
             if gain > bar:
-                best, at, bar = gain, i, gain * CLEARLY
-    return best, at
+                split["score"], split["below"], split["above"] = gain, entries[i], entries[i + 1]
+                bar = gain * CLEARLY
 
 
 @inner
@@ -111,13 +114,11 @@ def best_cut(
             left[k] = gaps[k] * attempt
         # With the gaps on the right, they may be all that is there.
         stretch = entries[: max(known - rules.min_bucket + 1 + (places and attempt == 0), 0)]
+        before = split["score"]
         if rules.impurity == SQUARES:
-            scale = 2.0 if rules.classes else 1.0
-            gain, at = _scan_sums(stretch, rules.min_bucket - 1, cases, centre, left, whole, bar / scale)
-            gain *= scale
+            _scan_sums(stretch, cases, centre, left, whole, bar, rules, split)
         else:
-            gain, at = _scan_classes(stretch, rules.min_bucket - 1, cases, left, whole, bar, rules)
-        if at >= 0:
-            split["score"], split["below"], split["above"] = gain, entries[at], entries[at + 1]
+            _scan_classes(stretch, cases, left, whole, bar, rules, split)
+        if split["score"] > before:
             split["gap_side"] = NEITHER if not places else LEFT if attempt else RIGHT
-            bar = gain * CLEARLY
+            bar = split["score"] * CLEARLY
