@@ -20,7 +20,7 @@ from deviance.solve.trees.bagging import Member, Nursery, draw_bag
 from deviance.solve.trees.places import codes_in
 from deviance.solve.trees.records import Rules, impurity_for
 
-_MOST_ROWS_A_TASK, _LEAST_ROWS_A_TASK = 12_500, 1_000
+_ROWS_A_TASK = 4_500  # they stay in the cache beside a tree; a power of two would make the columns collide there
 _GROWING, _SHUFFLING = 0, 1  # streams of random numbers
 
 
@@ -50,17 +50,16 @@ class ForestFit(SplitFit):
     def predictions(self, x: Array) -> Array:
         size = x.shape[1]
         totals = np.zeros((size, _width(len(self.response.classes))))
-        # Each tree scores many rows while it is in the cache.
-        step = min(max(-(-size // 2), _LEAST_ROWS_A_TASK), _MOST_ROWS_A_TASK)
 
         def score(first: int) -> None:
-            own = x[:, first : first + step].copy()
+            some = slice(first, first + _ROWS_A_TASK)
+            own = x[:, some].copy()
             codes = codes_in(own, self.levels)
             for member in self.members:
                 member.place(own, self.levels, codes)
-                member.add_to(totals[first : first + step], own)
+                member.add_to(totals[some], own)
 
-        list(ordered_map(score, range(0, size, step)))
+        list(ordered_map(score, range(0, size, _ROWS_A_TASK)))
         return totals / len(self.members)
 
     def in_training(self, training: Training) -> Array:
