@@ -5,12 +5,24 @@ import math
 import numpy as np
 
 from deviance.data.columns import Array
-from deviance.solve.trees.records import CLEARLY, ENTROPY, GINI, LEFT, NEITHER, RANK_SHIFT, RIGHT, SQUARES, Rules, inner
+from deviance.solve.trees.records import (
+    CLEARLY,
+    ENTROPY,
+    GINI,
+    LEFT,
+    NEITHER,
+    RANK_SHIFT,
+    RIGHT,
+    SQUARES,
+    Rules,
+    inlined,
+    inner,
+)
 
 _ROUNDING = 1e-13  # a side with less of the weight than this cannot be told from an empty one
 
 
-@inner
+@inlined
 def tally_up(tally: Array, entries: Array, cases: Array, centre: float, impurity: int) -> None:
     for k in range(len(tally)):
         tally[k] = 0.0
@@ -45,7 +57,7 @@ def gain_of(left: Array, whole: Array, rules: Rules) -> float:
     return gain / (left[0] * (1 - share)) * (2 if rules.classes == 2 else 1)
 
 
-@inner
+@inlined
 def _scan_sums(
     entries: Array, cases: Array, centre: float, left: Array, whole: Array, bar: float, rules: Rules, split: Array
 ) -> None:
@@ -69,7 +81,7 @@ def _scan_sums(
             bar = best * CLEARLY
 
 
-@inner
+@inlined
 def _scan_classes(
     entries: Array, cases: Array, left: Array, whole: Array, bar: float, rules: Rules, split: Array
 ) -> None:
@@ -99,7 +111,7 @@ def _scan_classes(
                 bar = gain * CLEARLY
 
 
-@inner
+@inlined
 def best_cut(
     entries: Array, known: int, cases: Array, centre: float, tallies: Array, bar: float, rules: Rules, split: Array
 ) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from deviance.data.columns import Array
 from deviance.runtime.threads import ordered_map
-from deviance.solve.trees.records import RANK_SHIFT, Sample, inner, integer, kernel
+from deviance.solve.trees.records import RANK_SHIFT, Sample, inlined, inner, integer, kernel
 
 _FEW = 40  # entries, which insertion sorts faster than counting
 _DIGIT = 8  # bits
@@ -73,8 +73,11 @@ def bring_forward(entries: Array, sides: Array, side: int, spare: Array) -> int:
 
 
 @inner
-def _sort(entries: Array, spare: Array, limit: int, counts: Array) -> None:
-    """By rank, a digit at a time. No rank is past that of `limit`."""
+def _gather(by_row: Array, rows: Array, limit: int, room: Array) -> None:
+    """Puts the rows' entries at the start of `room`, sorted by rank a digit at a time. None is past `limit`'s."""
+    entries, spare, counts = room[: len(rows)], room[len(rows) :], room[2 * len(rows) :]
+    for i in range(len(rows)):
+        entries[i] = by_row[np.uint32(rows[i])]
     if len(entries) <= _FEW:
         for i in range(1, len(entries)):
             entry, at = entries[i], i
@@ -101,17 +104,15 @@ def _sort(entries: Array, spare: Array, limit: int, counts: Array) -> None:
         shift += _DIGIT
 
 
-@inner
+@inlined
 def in_node(sample: Sample, column: int, node: Any, rows: Array, spare: Array) -> tuple[Array, int]:
     """A column's entries for a node's rows, in order, and how many are not gaps."""
     start, size = integer(node.start), integer(node.size)
     if sample.is_sorted:
         entries = sample.entries[column][start : start + size]
     else:
-        for i in range(size):
-            spare[i] = sample.entries[column, np.uint32(rows[start + i])]
         entries = spare[:size]
-        _sort(entries, spare[size : 2 * size], sample.gap, spare[2 * size :])
+        _gather(sample.entries[column], rows[start : start + size], sample.gap, spare)
     while size and entries[size - 1] >= sample.gap:
         size -= 1
     return entries, size

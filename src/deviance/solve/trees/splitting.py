@@ -17,6 +17,7 @@ from deviance.solve.trees.records import (
     RIGHT,
     Rules,
     Sample,
+    inlined,
     inner,
     integer,
 )
@@ -62,7 +63,7 @@ def _promote(splits: Array, at: int) -> None:
     splits[place] = splits[at + 1]
 
 
-@inner
+@inlined
 def _send(entries: Array, known: int, split: Array, listed: Array, sides: Array, only_unsent: int) -> int:
     """Notes each row's side, and returns how many the split could judge."""
     sent, below, start, stop, flipped = 0, split["below"], split["start"], split["stop"], split["flipped"]
@@ -94,7 +95,7 @@ def _is_higher_on_left(entries: Array, cases: Array, sides: Array, centre: float
     return left / left_weight >= right / right_weight - abs(right / right_weight) * (CLEARLY - 1)
 
 
-@inner
+@inlined
 def find_splits(node: Any, total: Array, sample: Sample, rules: Rules, room: Room, splits: Array) -> int:
     """The node's best split and its competitors, in order of merit. Returns how many there are."""
     count, cases, tallies = integer(0), sample.cases, room.tallies
@@ -121,7 +122,7 @@ def find_splits(node: Any, total: Array, sample: Sample, rules: Rules, room: Roo
     return count
 
 
-@inner
+@inlined
 def take_sides(node: Any, sample: Sample, rules: Rules, room: Room, splits: Array) -> None:
     """Notes each row's side under the first split. A single tree's splits all put the lower mean on the left."""
     for at in range(len(splits) - 1, -1, -1):
