@@ -17,6 +17,7 @@ from deviance.solve.trees.records import (
     Rules,
     inlined,
     inner,
+    merged,
 )
 
 _ROUNDING = 1e-13  # a side with less of the weight than this cannot be told from an empty one
@@ -111,7 +112,7 @@ def _scan_classes(
                 bar = gain * CLEARLY
 
 
-@inlined
+@merged
 def best_cut(
     entries: Array, known: int, cases: Array, centre: float, tallies: Array, bar: float, rules: Rules, split: Array
 ) -> None:

@@ -10,7 +10,18 @@ import numpy as np
 
 from deviance.data.columns import Array
 from deviance.solve.trees.cuts import gain_of, tally_up
-from deviance.solve.trees.records import CLEARLY, LEFT, NEITHER, RANK_SHIFT, RIGHT, SQUARES, Rules, inner, integer
+from deviance.solve.trees.records import (
+    CLEARLY,
+    LEFT,
+    NEITHER,
+    RANK_SHIFT,
+    RIGHT,
+    SQUARES,
+    Rules,
+    inner,
+    integer,
+    merged,
+)
 
 MOST_SEARCHED = 16  # levels in a node
 _MOST_ROUNDS = 20
@@ -139,7 +150,7 @@ def _improved(levels: Array, tallies: Array, left: Array, whole: Array, rows: in
     return best
 
 
-@inner
+@merged
 def best_grouping(
     entries: Array, cases: Array, centre: float, sums: Array, groups: Groups, rules: Rules
 ) -> tuple[float, int]:

@@ -17,10 +17,10 @@ from deviance.solve.trees.records import (
     SQUARES,
     Rules,
     Sample,
-    inlined,
     inner,
     integer,
     kernel,
+    merged,
 )
 from deviance.solve.trees.splitting import Room, find_splits, settle_gaps, take_sides
 
@@ -116,7 +116,7 @@ def _price_branch(node: Array, left: Array, right: Array) -> None:
         child["branch_risk"], child["branch_splits"] = child["risk"], 0
 
 
-@inlined
+@merged
 def _divide(nodes: Array, tallies: Array, at: int, sample: Sample, rules: Rules, room: Room) -> None:
     """Makes a node's children. Rows that have no side stay behind, at the end of its stretch."""
     node = nodes[at]

@@ -15,6 +15,7 @@ kernel = njit(cache=True, nogil=True, **_OPTIONS)
 _INNER_OPTIONS: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
 inner: Any = njit(**_INNER_OPTIONS)  # compiled into the kernels that call it, and cached with them
 inlined: Any = njit(forceinline=True, **_INNER_OPTIONS)  # on a small node, passing arrays costs more than the work
+merged: Any = njit(inline="always", **_INNER_OPTIONS)  # has one caller, so compiling it apart would only take longer
 integer: Any = np.int64  # numba compiles a function afresh for a constant argument, or a narrower one
 
 RANK_SHIFT = 32

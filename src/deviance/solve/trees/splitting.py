@@ -20,6 +20,7 @@ from deviance.solve.trees.records import (
     inlined,
     inner,
     integer,
+    merged,
 )
 from deviance.solve.trees.surrogates import imitating_cut, imitating_grouping, weigh_sides
 
@@ -95,7 +96,7 @@ def _is_higher_on_left(entries: Array, cases: Array, sides: Array, centre: float
     return left / left_weight >= right / right_weight - abs(right / right_weight) * (CLEARLY - 1)
 
 
-@inlined
+@merged
 def find_splits(node: Any, total: Array, sample: Sample, rules: Rules, room: Room, splits: Array) -> int:
     """The node's best split and its competitors, in order of merit. Returns how many there are."""
     count, cases, tallies = integer(0), sample.cases, room.tallies
@@ -122,7 +123,7 @@ def find_splits(node: Any, total: Array, sample: Sample, rules: Rules, room: Roo
     return count
 
 
-@inlined
+@merged
 def take_sides(node: Any, sample: Sample, rules: Rules, room: Room, splits: Array) -> None:
     """Notes each row's side under the first split. A single tree's splits all put the lower mean on the left."""
     for at in range(len(splits) - 1, -1, -1):
@@ -135,7 +136,7 @@ def take_sides(node: Any, sample: Sample, rules: Rules, room: Room, splits: Arra
             split.flipped = 1
 
 
-@inner
+@merged
 def settle_gaps(node: Any, primary: int, sample: Sample, rules: Rules, room: Room, splits: Array) -> None:
     """Finds the surrogates. They, or else the majority, send on the rows that the primary column cannot judge."""
     rows, count = room.rows[node.start : node.start + node.size], integer(0)
