@@ -10,6 +10,8 @@ from deviance.fitting.tree import TreeFit
 from deviance.runtime.errors import listing
 from deviance.solve.trees.records import LEFT
 
+_MOST_LEVELS = 12  # in a brief condition
+
 
 @dataclass(frozen=True)
 class Condition:
@@ -26,18 +28,23 @@ class Condition:
         allowed = set(self.levels)
         return replace(self, levels=tuple(level for level in other.levels if level in allowed))
 
-    def values(self) -> str:
+    def values(self, brief: bool = False) -> str:
         """Without the name."""
         if self.levels is not None:
             return ",".join(self.levels)
-        return f"< {self.high:.14g}" if self.low == -math.inf else f">= {self.low:.14g}"
+        return f"< {_number(self.high, brief)}" if self.low == -math.inf else f">= {_number(self.low, brief)}"
 
-    def text(self, most: int = 10**9) -> str:
+    def text(self, brief: bool = False) -> str:
         if self.levels is not None:
-            return f"{self.name} = {listing(self.levels, most)}"
+            return f"{self.name} = {listing(self.levels, _MOST_LEVELS if brief else len(self.levels))}"
         if math.isfinite(self.high - self.low):
-            return f"{self.low:.14g} <= {self.name} < {self.high:.14g}"
-        return f"{self.name} {self.values()}"
+            return f"{_number(self.low, brief)} <= {self.name} < {_number(self.high, brief)}"
+        return f"{self.name} {self.values(brief)}"
+
+
+def _number(cut: float, brief: bool) -> str:
+    """Seven digits, as rpart prints, unless that would lose the units of a large number."""
+    return f"{cut:.{7 if brief and abs(cut) < 1e6 else 15}g}"
 
 
 def condition_of(fit: TreeFit, at: int, side: int) -> Condition:

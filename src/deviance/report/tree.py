@@ -24,7 +24,6 @@ from deviance.runtime.errors import counted
 from deviance.solve.trees.records import LEFT, RIGHT
 
 _MOST_NODES, _MOST_SUBTREES, _MOST_VARIABLES = 63, 20, 10  # in a summary
-_MOST_LEVELS = 12  # in a printed condition
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,7 @@ def nodes(fit: TreeFit) -> pd.DataFrame:
     found, values = fit.cart.nodes[list(numbered)], fit.cart.values[list(numbered)]
     splits, classes = fit.cart.splits, fit.response.classes
     table = {
-        "condition": [_leading_to(fit, at).text(_MOST_LEVELS) if at else "root" for at in numbered],
+        "condition": [_leading_to(fit, at).text(brief=True) if at else "root" for at in numbered],
         "variable": [fit.predictors[splits["column"][each["split"]]].name if each["left"] else None for each in found],
         "depth": found["depth"],
         "n": found["size"],
@@ -168,7 +167,7 @@ def rules(fit: TreeFit) -> Listing:
     table.insert(0, "rule", [" & ".join(each.text() for each in path) or "always" for path in leaves])
     lines = [
         f"{fit.response_name} = {outcome} in {counted(size, 'row')}"
-        + f" when {' & '.join(each.text(_MOST_LEVELS) for each in path)}" * bool(path)
+        + f" when {' & '.join(each.text(brief=True) for each in path)}" * bool(path)
         for outcome, size, path in zip(_outcomes(fit, table), table["n"], leaves, strict=True)
     ]
     return Listing(table, lines)

@@ -17,6 +17,7 @@ from deviance.solve.trees.records import (
     Rules,
     inlined,
     inner,
+    keep_small,
     merged,
 )
 
@@ -25,6 +26,7 @@ _ROUNDING = 1e-13  # a side with less of the weight than this cannot be told fro
 
 @inlined
 def tally_up(tally: Array, entries: Array, cases: Array, centre: float, impurity: int) -> None:
+    keep_small()
     for k in range(len(tally)):
         tally[k] = 0.0
     weight = total = 0.0
@@ -42,6 +44,7 @@ def tally_up(tally: Array, entries: Array, cases: Array, centre: float, impurity
 @inner
 def gain_of(left: Array, whole: Array, rules: Rules) -> float:
     """From the tallies of one side and of both."""
+    keep_small()
     share = left[0] / whole[0]
     if not _ROUNDING < share < 1 - _ROUNDING:
         return 0.0
@@ -87,6 +90,7 @@ def _scan_classes(
     entries: Array, cases: Array, left: Array, whole: Array, bar: float, rules: Rules, split: Array
 ) -> None:
     """Likewise for the Gini index or entropy. Three running sums give the index, however many the classes."""
+    keep_small()
     total, weight = whole[0], left[0]
     own = cross = square = 0.0
     for k in range(1, len(whole)):

@@ -20,6 +20,7 @@ from deviance.solve.trees.records import (
     Rules,
     inner,
     integer,
+    keep_small,
     merged,
 )
 
@@ -60,6 +61,7 @@ def side_of_level(listed: Array, start: int, stop: int, code: int) -> int:
 @inner
 def _put_in_order(levels: Array) -> None:
     """Shell's sort of the positions by key, with ties as they stand."""
+    keep_small()
     for i in range(len(levels)):
         levels[i].ordered = i
     step = len(levels)
@@ -79,6 +81,7 @@ def _put_in_order(levels: Array) -> None:
 @inner
 def _moved(left: Array, tally: Array, size: int, sign: int) -> int:
     """Adds a level to the left side, or takes it away, and returns the change in rows."""
+    keep_small()
     for k in range(len(left)):
         left[k] += sign * tally[k]
     return sign * size
@@ -86,6 +89,7 @@ def _moved(left: Array, tally: Array, size: int, sign: int) -> int:
 
 @inner
 def _best_in_order(levels: Array, tallies: Array, left: Array, whole: Array, rows: int, rules: Rules) -> float:
+    keep_small()
     best = 0.0
     for slot in range(1, len(whole) if rules.classes > 2 else 2):
         for i in range(len(levels)):
@@ -109,6 +113,7 @@ def _best_in_order(levels: Array, tallies: Array, left: Array, whole: Array, row
 @inner
 def _best_of_all(levels: Array, tallies: Array, left: Array, whole: Array, rows: int, rules: Rules) -> float:
     """In the order of a Gray code, so that each grouping is one move from the last."""
+    keep_small()
     for k in range(len(left)):
         left[k] = 0.0
     best, chosen, size = 0.0, 0, 0
@@ -129,6 +134,7 @@ def _best_of_all(levels: Array, tallies: Array, left: Array, whole: Array, rows:
 @inner
 def _improved(levels: Array, tallies: Array, left: Array, whole: Array, rows: int, rules: Rules) -> float:
     """Moves single levels across while that gains."""
+    keep_small()
     for k in range(len(left)):
         left[k] = 0.0
     size = 0

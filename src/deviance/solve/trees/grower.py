@@ -19,6 +19,7 @@ from deviance.solve.trees.records import (
     Sample,
     inner,
     integer,
+    keep_small,
     kernel,
     merged,
 )
@@ -66,6 +67,7 @@ def grow(make_sample: Callable[[], Sample], rows: Array, rules: Rules, seed: int
 @inner
 def _describe(node: Array, tally: Array, rows: Array, cases: Array, rules: Rules) -> None:
     """Fills in a new node. Numbers are tallied about their mean."""
+    keep_small()
     origin = 0.0 if rules.classes else cases[np.uint32(rows[0])].y  # so that equal values have exactly no risk
     tally_up(tally, rows, cases, origin, rules.impurity)
     mean = risk = commonest = 0.0
@@ -96,6 +98,7 @@ def _may_split(node: Any, rules: Rules) -> bool:
 @inner
 def _draw(columns: Array, count: int, state: int) -> int:
     """Shuffles `count` of the columns to the front, by Knuth's congruential generator, and returns its new state."""
+    keep_small()
     for i in range(count):
         state = state * 6364136223846793005 + 1442695040888963407
         other = i + ((state >> 33 & 2**31 - 1) * (len(columns) - i) >> 31)
@@ -142,6 +145,7 @@ def _grow(sample: Sample, rules: Rules, room: Room, grown: Grown, state: int, le
 
     Until a node is done, its complexity is the most that it is taken to be able to reach.
     """
+    keep_small()
     nodes, tallies, splits, listed = grown
     nodes[0].start, nodes[0].depth, nodes[0].parent = 0, 0, -1
     _describe(nodes[0], tallies[0], room.rows, sample.cases, rules)

@@ -6,7 +6,7 @@ import numpy as np
 
 from deviance.data.columns import Array
 from deviance.runtime.threads import ordered_map
-from deviance.solve.trees.records import RANK_SHIFT, Sample, inlined, inner, integer, kernel
+from deviance.solve.trees.records import RANK_SHIFT, Sample, inlined, inner, integer, keep_small, kernel
 
 _FEW = 40  # entries, which insertion sorts faster than counting
 _DIGIT = 8  # bits
@@ -75,6 +75,7 @@ def bring_forward(entries: Array, sides: Array, side: int, spare: Array) -> int:
 @inner
 def _gather(by_row: Array, rows: Array, limit: int, room: Array) -> None:
     """Puts the rows' entries at the start of `room`, sorted by rank a digit at a time. None is past `limit`'s."""
+    keep_small()
     entries, spare, counts = room[: len(rows)], room[len(rows) :], room[2 * len(rows) :]
     for i in range(len(rows)):
         entries[i] = by_row[np.uint32(rows[i])]
@@ -107,6 +108,7 @@ def _gather(by_row: Array, rows: Array, limit: int, room: Array) -> None:
 @inlined
 def in_node(sample: Sample, column: int, node: Any, rows: Array, spare: Array) -> tuple[Array, int]:
     """A column's entries for a node's rows, in order, and how many are not gaps."""
+    keep_small()
     start, size = integer(node.start), integer(node.size)
     if sample.is_sorted:
         entries = sample.entries[column][start : start + size]

@@ -7,7 +7,8 @@ A tally is the weight of some rows, then either their weighted sum or the weight
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
+from numba import njit, types
+from numba.extending import intrinsic
 
 # They work in arrays that their callers made. Counting references to those would make threads queue for the counts.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
@@ -17,6 +18,18 @@ inner: Any = njit(**_INNER_OPTIONS)  # compiled into the kernels that call it, a
 inlined: Any = njit(forceinline=True, **_INNER_OPTIONS)  # on a small node, passing arrays costs more than the work
 merged: Any = njit(inline="always", **_INNER_OPTIONS)  # has one caller, so compiling it apart would only take longer
 integer: Any = np.int64  # numba compiles a function afresh for a constant argument, or a narrower one
+
+
+@intrinsic
+def keep_small(_: Any) -> tuple:
+    """Tells the compiler not to unroll or vectorise the caller's loops. They are short, and compiling would not be."""
+
+    def mark(context: Any, builder: Any, *_: Any) -> Any:
+        builder.function.attributes.add("optsize")
+        return context.get_dummy_value()
+
+    return types.none(), mark
+
 
 RANK_SHIFT = 32
 ROW_MASK = 2**RANK_SHIFT - 1

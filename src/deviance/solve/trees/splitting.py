@@ -20,6 +20,7 @@ from deviance.solve.trees.records import (
     inlined,
     inner,
     integer,
+    keep_small,
     merged,
 )
 from deviance.solve.trees.surrogates import imitating_cut, imitating_grouping, weigh_sides
@@ -46,6 +47,7 @@ def _blank(split: Array, column: int, count: int) -> None:
 
 @inner
 def _list_levels(split: Array, levels: Array, listed: Array) -> None:
+    keep_small()
     start = listed[0]
     for i in range(len(levels)):
         listed[start + i] = 2 * levels[i].code + levels[i].side
@@ -56,6 +58,7 @@ def _list_levels(split: Array, levels: Array, listed: Array) -> None:
 @inner
 def _promote(splits: Array, at: int) -> None:
     """Moves a split ahead of those that are clearly worse. The slot after it is spare."""
+    keep_small()
     splits[at + 1] = splits[at]
     place = at
     while place and splits[at + 1].score > splits[place - 1].score * CLEARLY:
@@ -67,6 +70,7 @@ def _promote(splits: Array, at: int) -> None:
 @inlined
 def _send(entries: Array, known: int, split: Array, listed: Array, sides: Array, only_unsent: int) -> int:
     """Notes each row's side, and returns how many the split could judge."""
+    keep_small()
     sent, below, start, stop, flipped = 0, split["below"], split["start"], split["stop"], split["flipped"]
     for i in range(len(entries)):
         row = np.uint32(entries[i])
@@ -86,6 +90,7 @@ def _send(entries: Array, known: int, split: Array, listed: Array, sides: Array,
 @inner
 def _is_higher_on_left(entries: Array, cases: Array, sides: Array, centre: float) -> bool:
     """Whether the left has a mean response, or mean class number, that is no less than the right's."""
+    keep_small()
     left = left_weight = right = right_weight = 0.0
     for i in range(len(entries)):
         case, side = cases[np.uint32(entries[i])], sides[np.uint32(entries[i])]

@@ -4,7 +4,7 @@ import numpy as np
 
 from deviance.data.columns import Array
 from deviance.solve.trees.groupings import run_end
-from deviance.solve.trees.records import CLEARLY, LEFT, NEITHER, RANK_SHIFT, RIGHT, inner, integer
+from deviance.solve.trees.records import CLEARLY, LEFT, NEITHER, RANK_SHIFT, RIGHT, inner, integer, keep_small
 
 
 @inner
@@ -44,6 +44,7 @@ def imitating_grouping(entries: Array, cases: Array, sides: Array, levels: Array
 
     As in rpart, a grouping counts only if it sends two rows or more the other way.
     """
+    keep_small()
     all_left, all_right, _, _ = weigh_sides(entries, cases, sides)
     agreed, strays, count, start = 0.0, 0, 0, integer(0)
     while start < len(entries):
