@@ -23,6 +23,8 @@ from deviance.solve.trees.groupings import MOST_SEARCHED
 from deviance.solve.trees.ranks import ranked
 from deviance.solve.trees.records import CLEARLY, LEFT, NEITHER, RIGHT, Rules, impurity_for
 
+_WEIGHT_LIMIT = 1e30  # so that the fourth powers of their sums stay within floating point
+
 
 @dataclass(frozen=True, eq=False)
 class TreeFit(SplitFit):
@@ -70,6 +72,11 @@ class _Rows:
 
     def __init__(self, setup: Setup) -> None:
         self.training, self.levels = Training.of(setup.parts, setup.response), level_counts(setup.blueprint)
+        if not 1 / _WEIGHT_LIMIT <= (largest := self.training.weights.max()) <= _WEIGHT_LIMIT:
+            raise DevianceError(
+                f"The largest weight is {largest:g}, but a tree needs it within a factor of {_WEIGHT_LIMIT:g} of 1. "
+                "Rescale the weights."
+            )
         self.entries = ranked(self.training.x, self.levels, True)
         self.cases = carts.cases_of(self.training.y, self.training.weights)
 

@@ -173,7 +173,7 @@ def rules(fit: TreeFit) -> Listing:
     return Listing(table, lines)
 
 
-def importance_grid(title: str, ranked: pd.Series) -> list[Section]:
+def _importance_grid(title: str, ranked: pd.Series) -> list[Section]:
     ranked = ranked[ranked != 0]
     shown = ranked.head(_MOST_VARIABLES)
     footer = f"and {len(ranked) - len(shown):,} more in importance()" * (len(ranked) > len(shown))
@@ -206,7 +206,7 @@ class TreeSummary(ModelSummary[TreeFit]):
         return [
             Indented(_outline(fit, shown) + more),
             self._pruning(),
-            *importance_grid("Variables:", self.table["importance"]),
+            *_importance_grid("Variables:", self.table["importance"]),
         ]
 
     def _pruning(self) -> Grid:

@@ -20,8 +20,7 @@ merged: Any = njit(inline="always", **_INNER_OPTIONS)  # has one caller, so comp
 integer: Any = np.int64  # numba compiles a function afresh for a constant argument, or a narrower one
 
 
-@intrinsic
-def keep_small(_: Any) -> tuple:
+def _keep_small(_: Any) -> tuple:
     """Tells the compiler not to unroll or vectorise the caller's loops. They are short, and compiling would not be."""
 
     def mark(context: Any, builder: Any, *_: Any) -> Any:
@@ -30,6 +29,8 @@ def keep_small(_: Any) -> tuple:
 
     return types.none(), mark
 
+
+keep_small: Any = intrinsic(_keep_small)
 
 RANK_SHIFT = 32
 ROW_MASK = 2**RANK_SHIFT - 1
