@@ -65,14 +65,14 @@ def test_pruning_is_rparts(name):
     same_importance(model.importance(), expected["importance"])
 
 
-@pytest.mark.parametrize("formula, key", [("Class ~ Id + .", "with_id"), ("Class ~ . - Id", "without_id")])
+@pytest.mark.parametrize("formula, key", [("Class ~ Id + .", "with_id"), ("Class ~ .", "without_id")])
 def test_the_breast_cancer_trees_are_rparts(formula, key):
     cancer = table("breast_cancer")
     same_tree(dv.tree(formula, cancer, folds=in_turn(cancer)), R[key])
 
 
 @needs_reference
-@pytest.mark.parametrize("formula, suffix", [("Class ~ Id + .", ""), ("Class ~ . - Id", "_without_id")])
+@pytest.mark.parametrize("formula, suffix", [("Class ~ Id + .", ""), ("Class ~ .", "_without_id")])
 def test_the_tutorials_trees(formula, suffix):
     expected = load(REFERENCE / "values" / "prepare.json")[f"breast_cancer_rpart{suffix}"]["values"]
     cancer = table("breast_cancer")
@@ -87,7 +87,7 @@ def test_the_tutorials_trees(formula, suffix):
 
 
 def test_rs_seed_gives_rs_folds():
-    close(dv.tree("Class ~ . - Id", table("breast_cancer"), seed=dv.RSeed(123)).cptable, R["seeded"], 1e-8)
+    close(dv.tree("Class ~ .", table("breast_cancer"), seed=dv.RSeed(123)).cptable, R["seeded"], 1e-8)
 
 
 def test_the_rule_is_applied_afresh_at_each_refit():
@@ -270,6 +270,15 @@ class TestEither:
 def test_impossible_options(option, value):
     with refuses("cp" if option == "prune" else option):
         dv.tree("number ~ x", random_table(50), **{option: value})
+
+
+def test_the_scale_of_weights_changes_nothing_or_is_refused():
+    frame = random_table(300)
+    plain = dv.tree("kind ~ x + z", frame, weights="u")
+    for scale in (1e-29, 1e29):
+        close(dv.tree("kind ~ x + z", frame, weights=frame["u"] * scale).fitted, plain.fitted)
+    with refuses("Rescale the weights"):
+        dv.tree("kind ~ x + z", frame, weights=frame["u"] * 1e90)
 
 
 def test_impossible_requests():

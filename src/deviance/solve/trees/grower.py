@@ -42,13 +42,8 @@ def grow(make_sample: Callable[[], Sample], rows: Array, rules: Rules, seed: int
     for attempt in itertools.count():
         sample = make_sample()
         most_levels, level_count = int(sample.levels.max()), int(sample.levels.sum())
-        grown = Grown(
-            nodes,
-            tallies,
-            splits,
-            np.empty((1 + 2 * level_count + 8 * len(rows)) * 8**attempt, np.int64),
-        )
-        grown.levels[0] = 1
+        listed = np.empty((1 + 2 * level_count + 8 * len(rows)) * 8**attempt, np.int64)
+        listed[0] = 1
         room = Room(
             rows.copy(),
             np.empty(len(sample.cases), np.uint8),
@@ -56,12 +51,12 @@ def grow(make_sample: Callable[[], Sample], rows: Array, rules: Rules, seed: int
             np.empty((3, width)),
             np.arange(len(sample.entries)),
             Groups(np.empty(most_levels, LEVEL), np.empty((most_levels, width))),
-            grown.levels,
+            listed,
         )
-        node_count, split_count = _grow(sample, rules, room, grown, seed, level_count)
+        node_count, split_count = _grow(sample, rules, room, Grown(nodes, tallies, splits, listed), seed, level_count)
         if node_count:
             break
-    return Grown(nodes[:node_count], tallies[:node_count], splits[:split_count], grown.levels[: grown.levels[0]])
+    return Grown(nodes[:node_count], tallies[:node_count], splits[:split_count], listed[: listed[0]])
 
 
 @inner

@@ -10,7 +10,8 @@ import numpy as np
 from numba import njit, types
 from numba.extending import intrinsic
 
-# They work in arrays that their callers made. Counting references to those would make threads queue for the counts.
+# numba renews a cached kernel only when its own file changes: after editing a part, delete __pycache__.
+# The parts work in arrays that their callers made. Counting references to those would make threads queue.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 kernel = njit(cache=True, nogil=True, **_OPTIONS)
 _INNER_OPTIONS: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
