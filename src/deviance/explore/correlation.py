@@ -1,7 +1,7 @@
 """Columns to drop so that no two others are highly correlated, by the rules of caret's `findCorrelation`."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,8 @@ import pandas as pd
 
 from deviance.data.columns import Array
 from deviance.data.table import Table
+from deviance.display.figures.kinds import Drawings, Plottable
+from deviance.display.figures.words import Say
 from deviance.explore.tables import Flagged, matrix_of, measured, table_with_rows, varies
 from deviance.runtime.errors import DevianceError, is_within, listing
 from deviance.runtime.threads import Computing
@@ -18,10 +20,34 @@ Dropped = dict[int, tuple[int, float]]  # a column to the one that it is too lik
 
 MOST_EXACT = 5000  # columns
 _CELLS = 1 << 22  # of the matrix, held at a time
+_MOST_DRAWN = 30
 _DECIMALS = 12  # means that agree so far are tied
 
 
-def find_correlated(data: Any, cutoff: float = 0.9, *, exact: bool | None = None, columns: Any = None) -> Flagged:
+class Correlated(Flagged, Plottable):
+    def __init__(
+        self, cutoff: float, figures: pd.DataFrame, notes: Sequence[str], count: int, matrix: Callable[[], pd.DataFrame]
+    ) -> None:
+        super().__init__(f"Columns to drop for correlations over {cutoff:g}", list(figures.index), figures, notes)
+        self._count, self._matrix = count, matrix
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy keeps the correlations that it can draw, and not the rows."""
+        return vars(self) | {"_matrix": partial(pd.DataFrame, self._matrix())}
+
+    def _drawings(self) -> Drawings:
+        from deviance.display.figures import tables
+
+        def draw(say: Say) -> Any:
+            matrix = self._matrix().rename(index={name: f"* {name}" for name in self})
+            cut = say("{:,} of {:,} columns, the flagged pairs first.", len(matrix), self._count)
+            notes = [say("A star marks a column to drop.") * bool(self), cut * (len(matrix) < self._count)]
+            return tables.correlations(say, matrix, notes)
+
+        return {"correlations": draw}
+
+
+def find_correlated(data: Any, cutoff: float = 0.9, *, exact: bool | None = None, columns: Any = None) -> Correlated:
     """The names of the columns to drop so that no correlation among the rest exceeds `cutoff` in size.
 
     Of each pair it drops the one more correlated with everything else. `exact` judges that afresh after each drop, and
@@ -32,14 +58,26 @@ def find_correlated(data: Any, cutoff: float = 0.9, *, exact: bool | None = None
     names, notes = measured(table, columns)
     with Computing():
         values = matrix_of(table, names)
-        if _is_correlation_matrix(values):
+        if is_matrix := _is_correlation_matrix(values):
             dropped = _dropped(lambda start, stop: values[start:stop], len(names), cutoff, exact)
             figures = _figures(dropped, names)
         else:
             constant = [name for name, flag in zip(names, varies(values), strict=True) if not flag]
             notes += [f"Left out constant columns: {listing(constant)}."] if constant else []
             figures = _of_values(values, names, cutoff, exact)
-    return Flagged(f"Columns to drop for correlations over {cutoff:g}", list(figures.index), figures, notes)
+    involved = [name for pair in figures["partner"].items() for name in pair]
+    shown = set(list(dict.fromkeys([*involved, *names]))[:_MOST_DRAWN])
+    return Correlated(cutoff, figures, notes, len(names), partial(_matrix, table, names, shown, is_matrix))
+
+
+def _matrix(table: Table, names: list[str], shown: set[str], is_matrix: bool) -> pd.DataFrame:
+    places = [at for at, name in enumerate(names) if name in shown]
+    kept = [names[at] for at in places]
+    with Computing():
+        values = matrix_of(table, kept)
+        if not is_matrix:
+            values[~varies(values)] = np.nan
+        return pd.DataFrame(values[:, places] if is_matrix else correlations(values)(0, len(kept)), kept, kept)
 
 
 def correlated(table: Table, names: Sequence[str], cutoff: float, exact: bool | None) -> list[str]:

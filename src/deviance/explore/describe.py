@@ -14,6 +14,7 @@ from deviance.data.table import Table
 from deviance.design.factors import Tally, recoded
 from deviance.design.text import is_identifier
 from deviance.display.document import Document, Lines, Section
+from deviance.display.figures.kinds import Drawings, Plottable
 from deviance.display.grids import grids, noted
 from deviance.display.numbers import number
 from deviance.explore.summaries import QUANTILES, summary_of
@@ -53,7 +54,7 @@ def describe(data: Any, by: Any = None) -> "Description":
     return Description(whole, table.size, keys, within, list(_text_doubts(table, whole)))
 
 
-class Description(Document):
+class Description(Document, Plottable):
     """`table` has a row for each column, and `description[name]` has all of one column's figures.
 
     With `by`, `groups` holds a description for each group, and `table` has a row for each group and column.
@@ -117,6 +118,11 @@ class Description(Document):
 
     def _values_of(self, key: Any) -> dict[str, Any]:
         return dict(zip(self.by, key if len(self.by) > 1 else [key], strict=True))
+
+    def _drawings(self) -> Drawings:
+        from deviance.explore.figures import of_description
+
+        return of_description(self)
 
     def _sections(self) -> list[Section]:
         size = f"{counted(self.n, 'row')} and {counted(len(self.columns) + len(self.by), 'column')}"

@@ -10,6 +10,7 @@ from deviance.data.columns import gaps_in
 from deviance.data.frames import to_frame
 from deviance.data.table import Table
 from deviance.display.document import Document, Grid, Lines, Section
+from deviance.display.figures.kinds import Drawings, Plottable
 from deviance.display.grids import grids
 from deviance.explore.tables import named, table_with_rows
 from deviance.runtime.errors import counted, listing
@@ -23,7 +24,7 @@ def gaps(data: Any, columns: Any = None) -> "Gaps":
     return Gaps(table, named(table, columns))
 
 
-class Gaps(Document):
+class Gaps(Document, Plottable):
     """`rows` has the index labels of the incomplete rows, `positions` their places from 0, and `table` their values."""
 
     def __init__(self, table: Table, names: list[str]) -> None:
@@ -49,6 +50,11 @@ class Gaps(Document):
         order = np.lexsort([first, -counts])
         missing = [tuple(names[row]) for row in mask[first[order]]]
         return pd.DataFrame({"missing": missing, "rows": counts[order], "share": counts[order] / self.n})
+
+    def _drawings(self) -> Drawings:
+        from deviance.explore.figures import of_gaps
+
+        return of_gaps(self)
 
     def _sections(self) -> list[Section]:
         if not len(self.rows):

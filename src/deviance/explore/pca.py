@@ -12,6 +12,7 @@ from deviance.data.columns import Array, Numbers
 from deviance.data.table import Table, as_table
 from deviance.design.blueprint import conformed
 from deviance.display.document import Document, Lines, Section
+from deviance.display.figures.kinds import Drawings, Plottable
 from deviance.display.grids import grids, noted
 from deviance.explore.tables import check_finite, check_not_empty, matrix_of, measured, table_with_rows, varies
 from deviance.runtime.errors import DevianceError, counted, listing
@@ -92,7 +93,7 @@ def pca(data: Any, *, correlation: bool = True, columns: Any = None) -> "Compone
     return Components(axes, table, bool(correlation), notes)
 
 
-class Components(Document):
+class Components(Document, Plottable):
     """`table` has each component's variance, `loadings` its direction, and `scores` its value in each row."""
 
     def __init__(self, axes: Axes, table: Table, correlation: bool, notes: list[str]) -> None:
@@ -122,6 +123,11 @@ class Components(Document):
         with Computing():
             scores = projected(columns, axes.centre, axes.scale, axes.loadings)
         return pd.DataFrame(scores.T, table.index, self.table.index, copy=False)
+
+    def _drawings(self) -> Drawings:
+        from deviance.explore.figures import of_components
+
+        return of_components(self)
 
     def _sections(self) -> list[Section]:
         basis = "correlations" if self.correlation else "covariances"

@@ -53,7 +53,8 @@ def rank_features(formula: str, data: Any, method: str | None = None) -> Ranking
     if isinstance(method, str):
         method = _OTHER_NAMES.get(method, method.replace(".", "_").replace("-", "_").replace(" ", "_"))
     with Computing():
-        name, response, predictors, notes = _variables(formula, table)
+        own, predictors, notes = variables_of(formula, table)
+        ((name, response),) = own.items()
         if method is None:
             numbers = all(isinstance(column, Numbers) for column in (response, *predictors.values()))
             method = "linear_correlation" if numbers else "chi_squared"
@@ -74,11 +75,14 @@ def rank_features(formula: str, data: Any, method: str | None = None) -> Ranking
     return ranking
 
 
-def _variables(formula: str, table: Table) -> tuple[str, Column, dict[str, Column], list[str]]:
+def variables_of(
+    formula: str, table: Table, needs_response: bool = True
+) -> tuple[dict[str, Column], dict[str, Column], list[str]]:
+    """The response, if there is one, and the predictors, by name; and notes."""
     terms, notes = expanded(parse(formula), table, None)
-    if terms.response is None or not terms.terms or any(len(term) > 1 for term in terms.terms):
+    if (needs_response and terms.response is None) or not terms.terms or any(len(term) > 1 for term in terms.terms):
         raise DevianceError(f'The formula needs a response and single predictors, as in "y ~ .", not {formula!r}.')
-    variables = [terms.response, *terms.variables]
+    variables = [*([] if terms.response is None else [terms.response]), *terms.variables]
     for name in (name for node in (*variables, *terms.removed) for name in nodes.names_in(node)):
         if name not in ("T", "F", "pi"):
             table.require(name)
@@ -94,8 +98,8 @@ def _variables(formula: str, table: Table) -> tuple[str, Column, dict[str, Colum
             if isinstance(node, nodes.Name) and node is not terms.response:
                 check_text(table, name)
         columns[name] = column
-    name = next(iter(columns))
-    return name, columns.pop(name), columns, notes
+    response = {name: columns.pop(name) for name in list(columns)[: terms.response is not None]}
+    return response, columns, notes
 
 
 def _by_correlation(

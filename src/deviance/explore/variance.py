@@ -9,13 +9,25 @@ import pandas as pd
 
 from deviance.data.columns import Array, Column, Factor
 from deviance.data.table import Table
+from deviance.display.figures.kinds import Drawings, Plottable
 from deviance.explore.tables import Flagged, named, table_with_rows
 from deviance.runtime.errors import DevianceError, is_within
 
 
+class NearZero(Flagged, Plottable):
+    def __init__(self, figures: pd.DataFrame, limits: tuple[float, float]) -> None:
+        super().__init__("Columns with near-zero variance", list(figures.index[figures["near_zero"]]), figures)
+        self._limits = limits
+
+    def _drawings(self) -> Drawings:
+        from deviance.display.figures import tables
+
+        return {"variety": lambda say: tables.variety(say, self.table, self._limits)}
+
+
 def near_zero_variance(
     data: Any, *, frequency_ratio: float = 19, percent_unique: float = 10, columns: Any = None
-) -> Flagged:
+) -> NearZero:
     """The names of the columns that are constant or nearly so; `.table` has every column's figures.
 
     Nearly so means that the commonest value is over `frequency_ratio` times as common as the next, and that the
@@ -24,7 +36,7 @@ def near_zero_variance(
     check_limits(frequency_ratio, percent_unique)
     table = table_with_rows(data)
     figures = variety(table, named(table, columns), frequency_ratio, percent_unique)
-    return Flagged("Columns with near-zero variance", list(figures.index[figures["near_zero"]]), figures)
+    return NearZero(figures, (frequency_ratio, percent_unique))
 
 
 def check_limits(frequency_ratio: Any, percent_unique: Any) -> None:

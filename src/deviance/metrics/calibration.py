@@ -9,6 +9,7 @@ from scipy import special
 
 from deviance.data.columns import Array
 from deviance.display.document import Section
+from deviance.display.figures.kinds import Drawings
 from deviance.display.grids import grids, noted
 from deviance.metrics.classes import Outcomes, outcomes
 from deviance.metrics.ranks import Ranked
@@ -59,6 +60,11 @@ class Calibration(Scored):
         }
         super().__init__(scores, len(chances), found.classes[found.event], [*found.notes, *notes])
         self.curve = _curve(happened, chances, weights, bins)
+
+    def _drawings(self) -> Drawings:
+        from deviance.metrics.figures import of_calibration
+
+        return of_calibration(lambda: self)
 
     def _sections(self) -> list[Section]:
         curve = grids("Observed share by predicted probability, with 95% limits:", self.curve, rest="curve")

@@ -12,6 +12,7 @@ from scipy import special
 from deviance.data.columns import Array, Column, Factor, Levels, Numbers, label, sorted_levels
 from deviance.design.factors import recoded
 from deviance.display.document import Lines, Section
+from deviance.display.figures.kinds import Drawings
 from deviance.display.grids import grids, noted
 from deviance.display.numbers import number, p_values
 from deviance.metrics.classes import Outcomes, check_several, chosen, classes_in, outcomes_of, position, respelled
@@ -81,6 +82,11 @@ class Confusion(Scored):
         cut = "" if self.threshold is None else f", at a threshold of {number(self.threshold)}"
         table = self.table.iloc[:, :_CLASSES_SHOWN].rename(index=label, columns=label)
         return grids(f"Predicted (rows) against actual (columns){cut}:", table, _CLASSES_SHOWN)
+
+    def _drawings(self) -> Drawings:
+        from deviance.metrics.figures import of_confusion
+
+        return of_confusion(lambda: self)
 
     def _sections(self) -> list[Section]:
         text = {name: number(value) for name, value in self.scores.items()}

@@ -8,6 +8,7 @@ import numpy as np
 
 from deviance.data.columns import Array
 from deviance.display.document import Section
+from deviance.display.figures.kinds import Drawings
 from deviance.display.grids import noted
 from deviance.metrics.calibration import Calibration, calibration_of
 from deviance.metrics.classes import Outcomes, check_several
@@ -22,11 +23,17 @@ class Evaluation(Scored):
     """`scores` has the headline figures. For classes, `confusion`, `roc` and `calibration` have the rest."""
 
     def __init__(
-        self, scores: Mapping[str, float], n: int, notes: Sequence[str], classes: tuple[Outcomes, Array] | None = None
+        self,
+        scores: Mapping[str, float],
+        n: int,
+        notes: Sequence[str],
+        classes: tuple[Outcomes, Array] | None = None,
+        numbers: tuple[Array, Array] | None = None,
     ) -> None:
         event = None if classes is None or classes[0].event is None else classes[0].classes[classes[0].event]
         super().__init__(scores, n, event, notes)
         self._classes = classes  # with the predicted codes
+        self._numbers = numbers  # actual and predicted
 
     @cached_property
     def confusion(self) -> Confusion:
@@ -47,6 +54,11 @@ class Evaluation(Scored):
             raise DevianceError(f"A {result} is for classes, and these predictions are numbers. See scores.")
         return self._classes
 
+    def _drawings(self) -> Drawings:
+        from deviance.metrics.figures import of_evaluation
+
+        return of_evaluation(lambda: self, 0 if self._classes is None else len(self._classes[0].classes))
+
     def _sections(self) -> list[Section]:
         table = [] if self._classes is None else self.confusion.counts_shown()
         return [self._heading("Scores"), listed(self.scores), *table, *noted(self.notes)]
@@ -56,7 +68,9 @@ def evaluation_of_numbers(
     actual: Array, predicted: Array, weights: Array | None = None, notes: Sequence[str] = ()
 ) -> Evaluation:
     """The arrays have no gaps."""
-    return Evaluation(number_scores(actual, predicted, weights), _rows(actual, weights), notes)
+    used = slice(None) if weights is None else weights > 0
+    scores = number_scores(actual, predicted, weights)
+    return Evaluation(scores, _rows(actual, weights), notes, numbers=(actual[used], predicted[used]))
 
 
 def evaluation_of_classes(

@@ -9,13 +9,14 @@ from scipy import special
 
 from deviance.data.columns import Array, label
 from deviance.display.document import Document, Grid, Lines, Section
+from deviance.display.figures.kinds import Drawings, Plottable
 from deviance.display.grids import grids, noted
 from deviance.display.numbers import number
 from deviance.metrics.classes import Outcomes, chosen
 from deviance.runtime.errors import DevianceError, counted, is_within, listing, suggestion
 
 
-class Scored(Document):
+class Scored(Document, Plottable):
     """`scores` is a Series. Each of them also reads as `result["name"]` and `result.name`."""
 
     def __init__(self, scores: Mapping[str, float], n: int, event: Any, notes: Sequence[str]) -> None:
@@ -60,12 +61,20 @@ class ByClass(Scored):
         notes = [f"Left out classes that do not occur: {listing(absent)}."] if absent else []
         super().__init__(scores, len(found.actual), None, [*found.notes, *notes])
         self._title, self._each, self.classes = title, dict(each), list(each)
+        self._sizes = dict(
+            zip(found.classes, np.bincount(found.actual, found.weights, len(found.classes)), strict=True)
+        )
         self.by_class = pd.DataFrame([result.scores for result in each.values()], pd.Index(self.classes, name="class"))
 
     def __getitem__(self, name: Any) -> Any:
         if name in self and name not in self._each:
             return super().__getitem__(name)
         return self._each[self.classes[chosen(self.classes, name)]]
+
+    def _drawings(self) -> Drawings:
+        from deviance.metrics.figures import of_calibration, of_roc
+
+        return of_roc(lambda: self, False) if "auc" in self else of_calibration(lambda: self)
 
     def _sections(self) -> list[Section]:
         table = grids("Each class against the rest:", self.by_class.round(12), rest="by_class")

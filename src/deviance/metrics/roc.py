@@ -9,6 +9,7 @@ import pandas as pd
 
 from deviance.data.columns import Array, label
 from deviance.display.document import Lines, Section
+from deviance.display.figures.kinds import Drawings
 from deviance.display.grids import noted
 from deviance.display.numbers import number
 from deviance.metrics.classes import Outcomes, outcomes
@@ -166,6 +167,11 @@ class Roc(Scored):
     @property
     def _weight(self) -> float:
         return self._events.total + self._others.total
+
+    def _drawings(self) -> Drawings:
+        from deviance.metrics.figures import of_roc
+
+        return of_roc(lambda: self, True)
 
     def _sections(self) -> list[Section]:
         auc, lower, upper, gini = map(number, self.scores)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from deviance.display import numbers
 from deviance.display.document import Document, Grid, Section
+from deviance.display.figures.kinds import Drawings, Plottable
 from deviance.fitting.recipes import recipe_from, with_rows
 from deviance.models.fitters import Baseline, Steps
 from deviance.models.likelihood import LikelihoodModel, fits_of
@@ -33,7 +34,7 @@ def step(
     return LikelihoodModel(stepwise.step(fits_of([model])[0], scope, direction, criterion, enter, stay))
 
 
-class BestSubsets(Document):
+class BestSubsets(Document, Plottable):
     """The best subsets of each size."""
 
     def __init__(self, subsets: Subsets) -> None:
@@ -47,6 +48,11 @@ class BestSubsets(Document):
     def best(self, criterion: str = "bic") -> LikelihoodModel:
         """The model that is best by "bic" or "aic", or for linear models "cp" or "adj_r_squared"."""
         return LikelihoodModel(self._subsets.best(criterion))
+
+    def _drawings(self) -> Drawings:
+        from deviance.selection.figures import of_subsets
+
+        return of_subsets(self.table)
 
     def _sections(self) -> list[Section]:
         figures = [(name, numbers.column(values, 5)) for name, values in self.table.drop(columns="terms").items()]

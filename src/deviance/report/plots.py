@@ -9,6 +9,8 @@ from deviance.fitting.base import BaseFit
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_DEFAULTS = ("diagnostics", "path", "coefficients", "tree", "network", "importance")
+
 
 def kinds(fit: BaseFit) -> list[str]:
     """The default comes first."""
@@ -20,7 +22,9 @@ def figure(fit: BaseFit, kind: str | None = None, language: str = "en", **option
 
 
 def _drawings(fit: BaseFit) -> Drawings:
-    from deviance.report.figures import diagnostics, effects
+    from deviance.report.figures import diagnostics, effects, learners, scores, searches
 
-    groups = (diagnostics, effects)
-    return {kind: partial(draw, fit) for group in groups for kind, draw in group.suited_to(fit).items()}
+    groups = (learners, diagnostics, effects, searches)
+    found = {kind: partial(draw, fit) for group in groups for kind, draw in group.suited_to(fit).items()}
+    first = [kind for kind in _DEFAULTS if kind in found][:1]
+    return {kind: found[kind] for kind in [*first, *found]} | dict(scores.bound_to(fit))

@@ -1,13 +1,14 @@
 """Every candidate at every step of a search. The search itself fits few of them, so this walks it again."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
 from deviance.display import numbers
 from deviance.display.document import Document, Grid, Lines, Section
+from deviance.display.figures.kinds import Drawings, Plottable
 from deviance.fitting.fit import Fit
 from deviance.runtime.errors import DevianceError
 from deviance.runtime.threads import Computing
@@ -28,10 +29,11 @@ class Step:
     formula: str
     criterion: float  # NaN in a search by p-values
     table: pd.DataFrame  # a row for each move, such as "- x3" or "<none>", the best first
+    move: str  # the one that led here, or nothing at the start
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Trace(Document):
+class Trace(Document, Plottable):
     """A sequence of steps. `table` has all their candidates in one frame."""
 
     steps: tuple[Step, ...]
@@ -46,6 +48,11 @@ class Trace(Document):
     @cached_property
     def table(self) -> pd.DataFrame:
         return pd.concat(dict(enumerate(step.table for step in self.steps)), names=["step", "move"]).reset_index()
+
+    def _drawings(self) -> Drawings:
+        from deviance.selection.figures import of_trace
+
+        return {"trace": partial(of_trace, self)}
 
     def _sections(self) -> list[Section]:
         sections: list[Section] = []
@@ -74,10 +81,14 @@ def trace(fit: Fit) -> Trace:
         raise DevianceError("Only a model from step() has a trace.")
     with Computing():
         walk = Walk(fit.search, fit.raw_table)
-        return Trace(tuple(_step(walk, terms) for terms in walk.path()), fit.search.criterion)
+        steps, before = [], None
+        for terms in walk.path():
+            steps.append(_step(walk, terms, terms if before is None else before))
+            before = terms
+        return Trace(tuple(steps), fit.search.criterion)
 
 
-def _step(walk: Walk, terms: list[int]) -> Step:
+def _step(walk: Walk, terms: list[int], before: list[int]) -> Step:
     model, moves, criterion = frozenset(terms), walk.moves(terms), walk.search.criterion
     scores = [walk.candidates.score(each) for each in (model, *(move.model for move in moves))]
     deviances, ranks = np.array(scores).T
@@ -93,4 +104,5 @@ def _step(walk: Walk, terms: list[int]) -> Step:
     table = pd.DataFrame(columns, ["<none>", *(f"{'+' if move.adds else '-'} {labels[move.term]}" for move in moves)])
     value = np.nan if criterion == "p" else float(table[criterion].iloc[0])
     table = table if criterion == "p" else table.sort_values(criterion, kind="stable")
-    return Step(walk.candidates.terms(terms).text, value, table)
+    made = "".join(f"{'+' if term in model else '-'} {labels[term]}" for term in model.symmetric_difference(before))
+    return Step(walk.candidates.terms(terms).text, value, table, made)

@@ -10,6 +10,7 @@ from scipy import special
 
 from deviance.data.table import Table
 from deviance.display.document import Document, Lines, Section
+from deviance.display.figures.kinds import Drawings, Plottable
 from deviance.display.grids import noted
 from deviance.fitting.base import BaseFit
 from deviance.fitting.recipes import repeatable
@@ -124,7 +125,7 @@ def default_metric(fit: BaseFit) -> str:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Document):
+class Comparison(Document, Plottable):
     """What `compare` returns. `scores` has a row for each model and resample, and a column for each metric."""
 
     scores: pd.DataFrame
@@ -156,6 +157,11 @@ class Comparison(Document):
         p = 2 * special.stdtr(count - 1, -(mean / se).abs().mask((mean == 0) & (se == 0), 0))
         table = {"difference": mean, "se": se, "lower": mean - reach, "upper": mean + reach, "p": p}
         return pd.DataFrame(table).assign(against=against)
+
+    def _drawings(self) -> Drawings:
+        from deviance.validation.figures import of_comparison
+
+        return of_comparison(self)
 
     def _sections(self) -> list[Section]:
         metric, gaps = default_metric(self._fit), self.differences()

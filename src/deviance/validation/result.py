@@ -13,6 +13,7 @@ from deviance.data.columns import Array, label
 from deviance.data.table import Table
 from deviance.display import numbers
 from deviance.display.document import Document, Grid, Lines, Section
+from deviance.display.figures.kinds import Drawings, Plottable
 from deviance.display.grids import grids, noted
 from deviance.fitting.base import BaseFit
 from deviance.fitting.predict import class_labels
@@ -39,7 +40,7 @@ class Outcome:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Validation(Document):
+class Validation(Document, Plottable):
     """What `validate` returns. `summary()` has the scores in brief."""
 
     _fit: BaseFit
@@ -191,6 +192,11 @@ class Validation(Document):
         }
         counts = {"resamples": len(self._outcomes), "failed": self.failed, "unscored": self.unscored}
         return about | counts | self.summary().to_dict() | {"selected": self.selected.to_dict(), "notes": self.notes}
+
+    def _drawings(self) -> Drawings:
+        from deviance.validation.figures import of_validation
+
+        return of_validation(self)
 
     def _sections(self) -> list[Section]:
         fit, selected = self._fit, self.selected

@@ -31,8 +31,7 @@ def effects(
             more.append(_of_levels(axes, say, effect, len(every) == 1))
         else:
             _of_numbers(axes, effect)
-        is_first = axes.get_subplotspec().is_first_col()  # type: ignore[union-attr]
-        style.labelled(axes, style.short(effect.name, 30), label * is_first)
+        style.labelled(axes, style.short(effect.name, 30), label * style.starts_a_row(axes))
         axes.grid(axis="y", color=style.PALE, linewidth=0.5)
     limits = [axes.get_ylim() for axes in every]
     for axes in every:
@@ -49,7 +48,7 @@ def _of_numbers(axes: Axes, effect: Effect) -> None:
         axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, ["%Y", "%Y-%m", "%m-%d", *["%X"] * 3]))
     for series, (middle, lower, upper) in enumerate(effect.curves[..., order].transpose(1, 0, 2)):
         axes.fill_between(x[order], lower, upper, color=style.COLOURS[series], alpha=0.16, linewidth=0)
-        marks.line(axes, x[order], middle, series, marker=style.MARKERS[series] if len(x) <= 10 else "", markersize=4)
+        marks.line(axes, x[order], middle, series, marker="o" * (len(x) == 1))
 
 
 def _of_levels(axes: Axes, say: Say, effect: Effect, is_alone: bool) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.colors import Colormap, LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from deviance.display.figures import marks, style
@@ -20,7 +20,7 @@ _MOST_WRITTEN = 14  # rows or columns of cells that have room for their numbers
 def brief(value: float) -> str:
     if not np.isfinite(value):
         return "NA" if np.isnan(value) else "∞" if value > 0 else "-∞"
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:z.3g}"
+    return f"{value:z,.0f}" if 100 <= abs(value) < 1e9 or not value else f"{value:#.3g}"
 
 
 def bars(
@@ -33,7 +33,7 @@ def bars(
     places = style.named_rows(axes, shown.index)
     axes.barh(places, lengths, 0.65, color=style.BLUE)
     for at, length, value in zip(places, lengths, shown, strict=True):
-        style.remark(axes, brief(value), (max(length, 0), at), (3, 0))
+        style.remark(axes, f"{value:,}" if isinstance(value, int) else brief(value), (max(length, 0), at), (3, 0))
     axes.margins(x=0.12)
     style.labelled(axes, label)
     if shown.empty:
@@ -55,14 +55,11 @@ def forest(say: Say, table: pd.DataFrame, title: str, label: str, notes: Sequenc
         rows = places[beyond.any(axis=0)]
         axes.plot(np.full(len(rows), back(edge)), rows, arrow, color=style.RED, markersize=5, clip_on=not len(rows))
     style.guide(axes, x=float(ratios))
-    axes.grid(axis="y", color=style.PALE, linewidth=0.5)
     if ratios:
         style.logarithmic(axes, np.exp(low), np.exp(high))
     else:
         axes.set_xlim(low, high)
-    for at, (value, *limits) in enumerate(values.T):
-        text = brief(value) + f" ({', '.join(map(brief, limits))})" * (not np.isnan(limits).all())
-        style.remark(axes, text, (1, at), (8, 0), xycoords=("axes fraction", "data"))
+    marks.beside(axes, ["{} ({}, {})".format(*map(brief, row)) for row in values.T])
     style.labelled(axes, label)
     if table.empty:
         style.empty(axes, say("Nothing to draw"))
@@ -77,6 +74,11 @@ def _extent(values: Array, farthest: float) -> tuple[float, float]:
     return near.min() - margin, near.max() + margin
 
 
+def shades_of(signed: bool) -> Colormap:
+    colours = [style.RED] * signed + ["#F5F5F5", style.BLUE]
+    return LinearSegmentedColormap.from_list("", colours).with_extremes(bad="#BBBBBB")
+
+
 def shaded(shades: pd.DataFrame, texts: Any, scale: str, signed: bool = False) -> Axes:
     """Shades from 0, or from -1, to 1. `texts` go in the cells if there is room."""
     rows, columns = shades.shape
@@ -84,11 +86,10 @@ def shaded(shades: pd.DataFrame, texts: Any, scale: str, signed: bool = False) -
     cell = max(0.42, 0.075 * max(len(text) for row in texts for text in row)) if is_written else 0.2
     margin = 0.07 * min(max(style.width(str(name)) for name in shades.index), 22)
     axes = style.single((max(cell * columns, 3) + 2 + margin, max(min(cell, 0.42) * rows, 2.6) + 1.3 + 0.7 * margin))
-    colours = LinearSegmentedColormap.from_list("", [style.RED] * signed + ["#FAFAFA", style.BLUE])
     values = shades.to_numpy(float)
     edges = np.arange(columns + 1) - 0.5, np.arange(rows + 1) - 0.5
     look: dict[str, Any] = {"vmin": -signed, "vmax": 1, "edgecolors": "white", "linewidth": 0.5}
-    mesh = axes.pcolormesh(*edges, values, cmap=colours.with_extremes(bad="#CCCCCC"), **look)
+    mesh = axes.pcolormesh(*edges, values, cmap=shades_of(signed), **look)
     style.named_rows(axes, shades.index, 22)
     style.named_columns(axes, shades.columns, int(13 * max(cell * columns, 3)), 22)
     axes.spines[:].set_visible(False)

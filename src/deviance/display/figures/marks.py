@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib import patheffects
 from matplotlib.axes import Axes
 
 from deviance.display.figures import style
@@ -11,12 +12,19 @@ from deviance.display.figures.thinning import MOST_POINTS, Array, cells, thinned
 from deviance.display.figures.words import Say
 
 
-def points(axes: Axes, x: Array, y: Array, classes: Array | None = None, most: int = MOST_POINTS) -> bool:
+def points(
+    axes: Axes, x: Array, y: Array, classes: Array | None = None, most: int = MOST_POINTS, scale: float = 1
+) -> bool:
     """A scatter, the commonest class underneath. Returns whether it was thinned."""
     rows = thinned(x, y, classes, most)
     codes = np.zeros(len(rows), np.intp) if classes is None else classes[rows]
     size, alpha = (4.5, 0.8) if len(rows) <= 100 else (3.5, 0.6) if len(rows) <= 1000 else (2.5, 0.45)
-    look: dict[str, Any] = {"markersize": size, "alpha": alpha, "markeredgewidth": 0, "rasterized": len(rows) > 500}
+    look: dict[str, Any] = {
+        "markersize": size * scale,
+        "alpha": alpha,
+        "markeredgewidth": 0,
+        "rasterized": len(rows) > 500,
+    }
     for code in np.argsort(-np.bincount(codes), kind="stable"):
         own = rows[codes == code]
         axes.plot(x[own], y[own], linestyle="", marker=style.MARKERS[code], color=style.COLOURS[code], **look)
@@ -38,15 +46,31 @@ def largest(values: Array, count: int) -> Array:
     return top[np.argsort(-values[top], kind="stable")]
 
 
-def name_points(axes: Axes, x: Array, y: Array, names: Sequence[Any], gap: float = 0.06, **look: Any) -> None:
-    """Labels on the side towards the middle, moved up or down by `gap` of the height until they are clear."""
-    (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
-    across, up = (x - left) / (right - left), (y - bottom) / (top - bottom)
+def name_points(
+    axes: Axes,
+    x: Array,
+    y: Array,
+    names: Sequence[Any],
+    gap: float = 0.06,
+    drop: float = 0,
+    outward: bool = False,
+    **look: Any,
+) -> None:
+    """Labels beside the points, `drop` lines lower, and moved up or down until they are clear of each other.
+
+    `gap` is the height of a line, as a share of the axes.
+    """
+    axes.get_xlim(), axes.get_ylim()  # settles the limits
+    across, up = (axes.transScale + axes.transLimits).transform(np.column_stack([x, y])).T
+    up -= drop * gap
+    halo = [patheffects.withStroke(linewidth=2.5, foreground="white")]
     placed: list[tuple[float, float, float]] = []
     for at, text in enumerate(style.shortened(names, 16)):
-        side = -1 if across[at] > 0.6 else 1
+        length = gap * (0.4 * style.width(text) + 0.3)
+        is_left = across[at] + length > 0.98 or (outward and length + 0.02 < across[at] < 0.5)
+        side = -1 if is_left else 1
         start = across[at] + 0.02 * side
-        low, high = sorted((start, start + side * gap * (0.4 * style.width(text) + 0.3)))
+        low, high = sorted((start, start + side * length))
         heights = [up[at] + gap * step for step in sorted(range(-15, 16), key=abs)]
         clear = (
             height
@@ -55,7 +79,7 @@ def name_points(axes: Axes, x: Array, y: Array, names: Sequence[Any], gap: float
         )
         placed.append((low, high, height := next(clear, up[at])))
         leader = {"arrowstyle": "-", "color": style.GREY, "linewidth": 0.5, "relpos": (float(side < 0), 0.5)}
-        place: dict[str, Any] = {"textcoords": "axes fraction", "in_layout": False}
+        place: dict[str, Any] = {"textcoords": "axes fraction", "in_layout": False, "path_effects": halo}
         place |= {"ha": "left" if side > 0 else "right", "arrowprops": None if height == up[at] else leader}
         style.remark(axes, text, (x[at], y[at]), (start, height), **place, **look)
 
@@ -64,10 +88,10 @@ def line(axes: Axes, x: Any, y: Any, series: int = 0, **look: Any) -> None:
     axes.plot(x, y, **{"color": style.COLOURS[series], "linestyle": style.DASHES[series], "linewidth": 1.5} | look)
 
 
-def ranges(axes: Axes, x: Any, y: Any, lower: Any, upper: Any, series: int = 0) -> None:
+def ranges(axes: Axes, x: Any, y: Any, lower: Any, upper: Any, series: int = 0, size: float = 4) -> None:
     """Points with upright intervals."""
     axes.vlines(x, lower, upper, color=style.COLOURS[series], linewidth=1.1, alpha=0.6)
-    line(axes, x, y, series, linestyle="", marker=style.MARKERS[series], markersize=4)
+    line(axes, x, y, series, linestyle="", marker=style.MARKERS[series], markersize=size)
 
 
 def ring(axes: Axes, x: Any, y: Any) -> None:
@@ -87,10 +111,21 @@ def boxes(axes: Axes, groups: Sequence[Array], names: Sequence[str], room: int =
         far = np.concatenate([values[:first], values[last:]])
         if len(far) > 200:
             far = far[np.append(np.unique(cells(far, 200), return_index=True)[1], -1)]
-        colour = style.COLOURS[at * coloured]
-        axes.barh(at, high - low, 0.55, low, facecolor=(colour, 0.25), edgecolor=colour).patches[
-            0
-        ].sticky_edges.x.clear()
-        axes.hlines([at, at], [min(values[first], low), high], [low, max(values[last - 1], high)], colour, linewidth=1)
-        axes.vlines(median, at - 0.275, at + 0.275, colour, linewidth=2)
-        axes.plot(far, np.full(len(far), at), "o", color=colour, markersize=3, alpha=0.6, markeredgewidth=0)
+        ends = min(values[first], low), max(values[last - 1], high)
+        box(axes, at, [ends[0], low, median, high, ends[1]], far, style.COLOURS[at * coloured])
+
+
+def box(axes: Axes, at: float, figures: Any, far: Array, colour: str) -> None:
+    """From its whisker, quartile, median, quartile and whisker, and the points beyond them."""
+    (start, low, median, high, stop), top, bottom = figures, at - 0.28, at + 0.28
+    axes.fill([low, high, high, low], [top, top, bottom, bottom], facecolor=(colour, 0.25), edgecolor=colour)
+    axes.plot([start, low, np.nan, high, stop], [at] * 5, color=colour, linewidth=1)
+    axes.plot([median, median], [top, bottom], color=colour, linewidth=2, solid_capstyle="butt")
+    axes.plot(far, np.full(len(far), at), "o", color=colour, markersize=3.5, alpha=0.6, markeredgewidth=0)
+
+
+def beside(axes: Axes, texts: Sequence[str]) -> None:
+    """A column of figures at the right of named rows."""
+    axes.grid(axis="y", color=style.PALE, linewidth=0.5)
+    for at, text in enumerate(texts):
+        style.remark(axes, text, (1, at), (8, 0), xycoords=("axes fraction", "data"))

@@ -113,6 +113,8 @@ def binned(
     reach = 2 * np.sqrt(dispersion * variance / sizes)
     axes.fill_between(x, -reach, reach, color=style.PALE, linewidth=0)
     style.guide(axes, y=0)
+    top = max(1.1 * np.abs([y, reach]).max(), 0.01 * x.max(), 1e-9)
+    axes.set_ylim(-top, top)
     is_outside = np.abs(y) > reach + 1e-12
     for series, rows in enumerate((~is_outside, is_outside)):
         marks.line(axes, x[rows], y[rows], series, linestyle="", marker=style.MARKERS[series], markersize=4.5)

@@ -45,7 +45,7 @@ def chart(size: tuple[float, float]) -> Chart:
     return Chart(size, dpi=110, facecolor="white", layout="constrained")
 
 
-def styled(axes: Axes) -> Axes:
+def styled(axes: Axes, ticks: int = 5) -> Axes:
     axes.set_facecolor("white")
     axes.grid(False)
     axes.set_axisbelow(True)
@@ -53,7 +53,7 @@ def styled(axes: Axes) -> Axes:
     axes.spines[:].set(color=GREY, linewidth=0.7)
     axes.tick_params(color=GREY, labelcolor=INK, labelsize=SMALL, length=3, width=0.7)
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(ticker.MaxNLocator(ticks, steps=[1, 2, 2.5, 5, 10]))
         axis.set_major_formatter(ticker.ScalarFormatter(useOffset=False, useMathText=False, usetex=False))
         axis.get_offset_text().set_fontsize(SMALL)
     return axes
@@ -63,15 +63,19 @@ def single(size: tuple[float, float] = WIDE) -> Axes:
     return styled(chart(size).add_subplot())
 
 
-def panels(count: int, size: tuple[float, float] = PANEL) -> list[Axes]:
+def panels(count: int, size: tuple[float, float] = PANEL, alone: tuple[float, float] = WIDE) -> list[Axes]:
     """In a grid up to three wide; one alone is larger."""
     if count == 1:
-        return [single()]
+        return [single(alone)]
     columns = 2 if count in (2, 4) else 3
     rows, shrink = math.ceil(count / columns), 0.85 if columns == 3 else 1
     figure = chart((columns * size[0] * shrink, rows * size[1] * shrink + 0.7))
     grid = figure.add_gridspec(rows, columns)
     return [styled(figure.add_subplot(grid[at])) for at in range(count)]
+
+
+def starts_a_row(axes: Any) -> bool:
+    return bool(axes.get_subplotspec().is_first_col())
 
 
 def listed(count: int, across: float = WIDE[0]) -> Axes:
@@ -149,8 +153,10 @@ def key(axes: Axes, names: Sequence[str], title: str = "", lines: bool = False, 
         for colour, marker, dash, _ in zip(COLOURS, MARKERS, DASHES, names, strict=False)
     ]
     look: dict[str, Any] = {"frameon": False, "fontsize": SMALL, "title_fontsize": SMALL, "alignment": "left"}
-    figure = axes.figure
+    figure: Any = axes.figure
     legend = figure.legend(handles, shortened(names, 30), title=short(title, 24), loc="outside right center", **look)
+    if figure.get_figwidth() > 7.7 and len(figure.axes) > 1:  # the panels keep their size
+        figure.set_figwidth(figure.get_figwidth() + 0.8)
     for text in legend.findobj(Text):
         text.set_color(INK)
 

@@ -37,7 +37,7 @@ def suited_to(fit: BaseFit) -> Drawings:
     return found | ({"effects": _effects, "importance": _importance} if fit.columns else {})
 
 
-def _slopes(fit: Fit, count: int) -> Array:
+def slopes(fit: Fit, count: int) -> Array:
     """A mask of the coefficients that are not intercepts."""
     return np.arange(count) % fit.blueprint.layout.width >= fit.blueprint.layout.intercept
 
@@ -65,7 +65,7 @@ def _forest(
         table.index = _with_units(fit, per or {})
     else:
         table = limits.assign(estimate=fit.coefficients)[["estimate", "lower", "upper"]]
-    wanted = _slopes(fit, len(table)) & ~fit.aliased
+    wanted = slopes(fit, len(table)) & ~fit.aliased
     strength = np.where(fit.separated, np.inf, np.nan_to_num(np.abs(fit.coefficients / wald.standard_errors(fit))))
     shown = np.sort(marks.largest(np.where(wanted, strength, np.nan), top))
     intervals = say("{:g}% profile-likelihood intervals.", 100 * level)
@@ -85,7 +85,7 @@ def _forest(
             say("Each class is set against {}.", style.short(label(fit.response.classes[fit.response.reference])))
         )
     scale = say("{} (log scale)", name) if as_ratios else name
-    return estimates.forest(say, table.iloc[shown], f"{name}: {_subject(fit)}", scale, notes, as_ratios)
+    return estimates.forest(say, table.iloc[shown], f"{name}: {subject(fit)}", scale, notes, as_ratios)
 
 
 def _with_units(fit: Fit, per: Mapping[str, float]) -> list[str]:
@@ -94,16 +94,16 @@ def _with_units(fit: Fit, per: Mapping[str, float]) -> list[str]:
     return [name if size is None else f"{name} ({size:+g})" for name, size in zip(fit.names, sizes, strict=True)]
 
 
-def _subject(fit: BaseFit) -> str:
+def subject(fit: BaseFit) -> str:
     name, event = style.short(fit.response_name, 24), fit.response.event
     return name if event is None else f"{name} = {style.short(label(event), 16)}"
 
 
 def _shrunk(fit: Fit, say: Say, *, top: int = estimates.MOST_ROWS) -> Figure:
     values = net.coefficients(fit)
-    values = values[_slopes(fit, len(values)) & (values != 0)].sort_values(key=np.abs, ascending=False)
+    values = values[slopes(fit, len(values)) & (values != 0)].sort_values(key=np.abs, ascending=False)
     note = say("Those that are not 0, in the columns' own units.")
-    title = f"{say('Coefficient')}: {_subject(fit)}"
+    title = f"{say('Coefficient')}: {subject(fit)}"
     return estimates.bars(say, values, title, say("Coefficient"), [note], whole_number("top", top, 1, 200))
 
 
@@ -169,7 +169,7 @@ def _effects(
         series = [series[place] for place in kept]
     legend = ", ".join(varied + [fit.response_name] * bool(classes))
     scale = say("Predicted probability") if fit.response.classes else say("Predicted value")
-    title = f"{say('Effects')}: {_subject(fit)}"
+    title = f"{say('Effects')}: {subject(fit)}"
     return drawing.effects(
         say, found, series, legend, title, scale, [*_how_held(fit, say, given, varied, level), *notes]
     )

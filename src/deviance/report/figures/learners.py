@@ -1,0 +1,99 @@
+"""The figures that only trees, forests and networks have. Their modules load only for such a fit."""
+
+import heapq
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from deviance.data.columns import label
+from deviance.display.figures import diagrams, estimates, searches, style
+from deviance.display.figures.kinds import Drawings
+from deviance.display.figures.words import Say
+from deviance.report.figures.effects import subject
+from deviance.runtime.errors import whole_number
+
+
+def suited_to(fit: Any) -> Drawings:
+    match fit.recipe.fitter:
+        case "tree":
+            return {"tree": _tree} | ({"pruning": _pruning} if "xerror" in fit.pruning else {})
+        case "forest":
+            return {"oob": _out_of_bag}
+        case "network":
+            return {"network": _network, "loss": _loss}
+    return {}
+
+
+def _tree(fit: Any, say: Say, *, leaves: int = 10) -> Figure:
+    """Of a larger tree, the splits that pruning would keep longest."""
+    from deviance.fitting.predict import class_codes
+    from deviance.report.conditions import condition_of
+
+    records, classes = fit.cart.nodes, fit.response.classes
+    shown = _strongest(records, whole_number("leaves", leaves, 1, 64))
+    values, nodes = fit.cart.values[list(shown.values())], {}
+    codes = class_codes(fit, fit.as_means(values)) if classes else np.zeros(len(values), int)
+    strengths = (
+        values[np.arange(len(codes)), codes] if classes else (values[:, 0] - values.min()) / (np.ptp(values) or 1)
+    )
+    for (number, at), code, own, strength in zip(shown.items(), codes, values, strengths, strict=True):
+        record, answer = records[at], ""
+        if at:
+            condition = condition_of(fit, records[record["parent"]]["split"], number % 2)
+            answer = (
+                ", ".join(condition.levels) if condition.levels is not None else _cut(condition.low, condition.high)
+            )
+        outcome = f"{style.short(label(classes[code]), 12)} {own[code]:.0%}" if classes else estimates.brief(own[0])
+        question = condition_of(fit, record["split"], 0).name if record["left"] else ""
+        lines = [outcome, f"n = {record['size']:,}"]
+        nodes[number] = diagrams.Node(answer, lines, question, code % len(style.COLOURS), strength)
+    note = say("A box has the predicted class and its share.") if classes else say("A box has the mean.")
+    return diagrams.tree(say, nodes, f"{say('Tree')}: {style.short(fit.response_name)}", [note])
+
+
+def _cut(low: float, high: float) -> str:
+    return f"< {high:.8g}" if low == -np.inf else f"≥ {low:.8g}"
+
+
+def _strongest(records: Any, leaves: int) -> dict[int, int]:
+    """The places of nodes by their numbers, depth first."""
+    found, waiting = {1: 0}, [(0.0, 1)] * bool(records["left"][0])
+    while waiting and len(found) < 2 * leaves - 1:
+        number = heapq.heappop(waiting)[1]
+        for side in (0, 1):
+            found[2 * number + side] = at = records["left"][found[number]] + side
+            if records["left"][at]:
+                heapq.heappush(waiting, (-records["complexity"][at], 2 * number + side))
+    return {number: found[number] for number in sorted(found, key=bin)}
+
+
+def _pruning(fit: Any, say: Say) -> Figure:
+    table = pd.DataFrame(fit.pruning, fit.pruning["nsplit"] + 1)[["xerror", "xstd"]]
+    labels = f"{say('Cross-validation')}: {subject(fit)}", say("Leaves"), say("Error, relative to no split")
+    chosen, level = (table.index[-1], table.iloc[-1, 0]), table.loc[table["xerror"].idxmin()].sum()
+    return searches.errors(say, {"": table}, chosen, labels, "log" if table.index[-1] > 100 else "whole", level)
+
+
+def _out_of_bag(fit: Any, say: Say) -> Figure:
+    measure = say("Error rate") if fit.response.classes else say("Mean squared error")
+    labels = f"{say('Out-of-bag error')}: {subject(fit)}", say("Trees"), measure
+    return searches.progress(say, pd.DataFrame(fit.errors, np.arange(1, len(fit.errors) + 1)), labels)
+
+
+def _network(fit: Any, say: Say) -> Figure:
+    from deviance.report.network import weights
+
+    shape = "-".join(map(str, fit.architecture.sizes))
+    notes = [say("The weights are on the scaled columns.") * fit.settings.scale]
+    return diagrams.network(say, weights(fit), f"{say('Network')} ({shape}): {subject(fit)}", notes)
+
+
+def _loss(fit: Any, say: Say) -> Figure:
+    from deviance.report.network import loss_curve
+
+    table = loss_curve(fit).rename(columns={"training": say("Training"), "held_out": say("Held out")})
+    unit = say("Iteration") if fit.settings.solver == "lbfgs" else say("Epoch")
+    labels = f"{say('Loss curve')}: {subject(fit)}", unit, say("Mean loss")
+    return searches.progress(say, table, labels, fit.trained.epoch if table.shape[1] > 1 else None)
