@@ -18,6 +18,7 @@ from network import NETWORK
 from scores import SCORES
 from selection import SELECTION
 from tables import make_table
+from trees import TREES
 from validation import VALIDATION
 
 import deviance as dv
@@ -111,7 +112,7 @@ WORKLOADS = [
         repeats=3,
         r_setup=peers.CONFINT_SETUP,
     ),
-    *(Workload(**each) for each in (*SELECTION, *SCORES, *VALIDATION, *NETWORK)),
+    *(Workload(**each) for each in (*SELECTION, *SCORES, *VALIDATION, *TREES, *NETWORK)),
 ]
 
 

@@ -218,4 +218,4 @@ def prune(fit: TreeFit, cp: float | None, rule: str | None) -> TreeFit:
         return replace(recipe, learner=replace(recipe.learner, prune=(*recipe.learner.prune, step)))
 
     search = fit.search and fit.search.with_start(with_step(fit.start))
-    return _cut_back(replace(fit, recipe=with_step(fit.recipe), search=search, memo={}), step)
+    return _cut_back(replace(fit, recipe=with_step(fit.recipe), search=search, memo=fit.lasting_memo), step)
