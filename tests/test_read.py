@@ -130,7 +130,7 @@ def test_parquet_keeps_types_and_declared_levels(tmp_path):
         ("price\n1,234\n2,500\n3,100\n", {}, ["one more cell"]),
         ('y,g,x\n1,a,3\n2,",4\n3,",5\n4,b,6\n', {}, ["stray quote in row 2"]),
         (b"PK\x03\x04...", {}, ["Excel"]),
-        (b"PAR1 cut short", {}, ["damaged Parquet"]),
+        (b"PAR1\x15 cut short", {}, ["damaged Parquet"]),
         (gzip.compress(CLEAN.encode())[:30], {}, ["cannot be read"]),
         (CLEAN.encode("cp949"), {"encoding": "utf-8"}, ["not valid utf-8 at line 1"]),
         (CLEAN, {"types": {"cover": "number"}}, ["row 1 has 'None'"]),

@@ -1,212 +1,242 @@
 """Columns of text to numbers, logicals, dates or text, with no guess that could be silently wrong."""
 
 import math
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TypeAlias
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from deviance.data import dates, numerals
 from deviance.data.columns import as_number
-from deviance.runtime.errors import DevianceError, check_choice
+from deviance.data.numerals import PATTERNS, USUAL_GAPS, fitting_marks
+from deviance.data.strings import TEXT, Cells, all_match, first_row, without
+from deviance.runtime.errors import DevianceError
 from deviance.runtime.threads import ordered_map
 
-Cells: TypeAlias = pa.ChunkedArray
-
-USUAL_GAPS = ("", "NA", "N/A", "n/a", "na", "NaN", "nan", "NULL", "null", ".", "-", "?", "#N/A")
-_TYPES = ("number", "text", "logical", "date", "factor")
 _TRUTHS = {"true": True, "false": False, "t": True, "f": False}
-_SPACING = "'’ \u00a0\u202f"
-_CURRENCY = "[$€£₩¥]"
-_DATE_FORMATS = {
-    r"\d{4}-\d\d?-\d\d?([ T].*)?": ("ISO8601",),
-    r"\d{4}/\d\d?/\d\d?": ("%Y/%m/%d",),
-    r"\d{4}\. \d\d?\. \d\d?\.": ("%Y. %m. %d.",),
-    r"\d{4}년 \d\d?월 \d\d?일": ("%Y년 %m월 %d일",),
-    r"\d\d?[- ][A-Za-z]{3,9}[- ]\d{4}|[A-Za-z]{3,9}\.? \d\d?,? \d{4}": ("mixed",),
-    r"\d{4}\.\d\d?\.\d\d?": ("%Y.%m.%d",),
-    r"\d\d?/\d\d?/\d{4}": ("%d/%m/%Y", "%m/%d/%Y"),
-    r"\d\d?-\d\d?-\d{4}": ("%d-%m-%Y", "%m-%d-%Y"),
-    r"\d\d?\.\d\d?\.\d{4}": ("%d.%m.%Y", "%m.%d.%Y"),
-}
-
-
-def _number_pattern(decimal: str, grouping: str) -> str:
-    whole = rf"(\d+|[1-9]\d{{0,2}}([{grouping}{_SPACING}]\d{{3}})+)"
-    digits = rf"({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?"
-    return rf"^([-+−]?({_CURRENCY} ?)?|{_CURRENCY}-)({digits}|[iI]nf(inity)?)([{_SPACING}]?{_CURRENCY})?$"
-
-
-_PATTERNS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
-
-
-def is_number(text: str) -> bool:
-    return any(re.match(pattern, text) for pattern in _PATTERNS.values())
 
 
 @dataclass(frozen=True)
 class Spelling:
     missing: Sequence[str] | None
     decimal: str | None
-    semicolons: bool  # files separated by them often have decimal commas
+    semicolons: bool = False  # files separated by them often have decimal commas
+    # For a file that comes in runs of rows:
+    rows_before: int = 0
+    settled: dict[str, str] = field(default_factory=dict)  # the decimal mark or date order of a column so far
+
+    @property
+    def text_gaps(self) -> Sequence[str]:
+        return ("NA",) if self.missing is None else self.missing
+
+    @property
+    def gaps(self) -> Sequence[str]:
+        return USUAL_GAPS if self.missing is None else self.missing
+
+    def place(self, cells: Cells, row: int) -> str:
+        return f"row {self.rows_before + row + 1:,} has {cells[row].as_py()!r:.60}"
 
 
 @dataclass(frozen=True)
 class _Numeric:
     """A column that reads as numbers under each of these decimal marks."""
 
-    cells: Cells
+    cells: Cells  # numbers already, if they were plain
     marks: frozenset[str]
-    parsed: bool = False  # whether the cells are numbers already
 
 
-def typed_columns(table: pa.Table, types: Mapping[str, str], spelling: Spelling) -> pa.Table:
-    for kind in types.values():
-        if "%" not in str(kind):
-            check_choice("A column's type", kind, _TYPES)
-    names = table.column_names
-    found = list(ordered_map(lambda name: _typed(table[name], name, types.get(name), spelling), names))
-    # A column that reads only one way shows how the others in the file are written.
-    shown = {mark for each in found if isinstance(each, _Numeric) and len(each.marks) == 1 for mark in each.marks}
+def typed_columns(
+    table: pa.Table,
+    types: Mapping[str, str],
+    spelling: Spelling,
+    wanted: Collection[str] | None = None,
+    lenient: bool = False,
+) -> pa.Table:
+    """The columns that are `wanted`, or all. With `lenient`, an ambiguous one stays text unless `types` names it."""
+    names = [name for name in table.column_names if wanted is None or name in wanted]
 
-    def finished(at: int) -> Cells:
-        column = found[at]
+    @cache
+    def guess(name: str) -> Cells | _Numeric:
+        return _typed(table[name], name, types.get(name), spelling)
+
+    @cache
+    def shown() -> set[str]:
+        """A column that reads only one way shows how the others in the file are written."""
+        found = map(guess, table.column_names)
+        return {mark for each in found if isinstance(each, _Numeric) and len(each.marks) == 1 for mark in each.marks}
+
+    def finished(name: str) -> Cells:
+        column = guess(name)
         if not isinstance(column, _Numeric):
             return column
-        numbers = column.cells
-        if not column.parsed:
-            numbers = _numbers(numbers, _decimal_mark(column, names[at], shown, spelling))
-        for mark in filter(math.isfinite, map(as_number, spelling.missing or ())):  # -99 also marks -99.0
-            numbers = pc.if_else(pc.equal(numbers.cast(pa.float64(), safe=False), mark), None, numbers)
-        return numbers
+        try:
+            return without_codes(_numbers(column, name, shown, spelling), spelling.missing)
+        except DevianceError:
+            if lenient and name not in types:
+                return without(table[name], spelling.text_gaps)
+            raise
 
-    return pa.table(list(ordered_map(finished, range(len(names)))), names)
+    list(ordered_map(guess, names))
+    return pa.table(list(ordered_map(finished, names)), names) if names else table.select([])
 
 
-def _without(cells: Cells, marks: Sequence[str]) -> Cells:
-    gaps = pc.is_in(cells, pa.array(["", *marks]))
-    return pc.if_else(gaps, None, cells) if pc.any(gaps).as_py() else cells
+def without_codes(numbers: Cells, missing: Sequence[str] | None) -> Cells:
+    """By value, so that -99 also marks -99.0."""
+    for mark in filter(math.isfinite, map(as_number, missing or ())):
+        like = numbers.type if pa.types.is_floating(numbers.type) else pa.float64()
+        numbers = pc.if_else(pc.equal(numbers.cast(like, safe=False), pa.scalar(mark, like)), None, numbers)
+    return numbers
+
+
+def needs_evidence(cells: Cells, spelling: Spelling) -> bool:
+    """Whether the text is numbers that other columns must explain, or that put those with points in doubt."""
+    if _as_numeric(without(cells[:200], spelling.gaps), spelling.decimal) is None:
+        return False
+    found = _as_numeric(without(cells, spelling.gaps), spelling.decimal)
+    return found is not None and found.marks != {"."} and first_row(found.cells, "[.,]") >= 0
 
 
 def _typed(cells: Cells, name: str, kind: str | None, spelling: Spelling) -> Cells | _Numeric:
-    if kind is None and (plain := _plain_numbers(cells, spelling)) is not None:
+    if cells.type != TEXT:
+        return _Numeric(cells, frozenset(PATTERNS)) if cells.type in (pa.int64(), pa.float64()) else cells
+    decimal = spelling.decimal or spelling.settled.get(name)
+    head = without(cells[:200], spelling.gaps).drop_null()
+    if kind in (None, "number") and len(head) and (plain := _plain(cells, head, decimal, spelling)) is not None:
         return plain
-    text = _without(cells, ("NA",) if spelling.missing is None else spelling.missing)
+    text = without(cells, spelling.text_gaps)
     if kind in ("text", "factor"):
         return text
-    values = _without(text, USUAL_GAPS) if spelling.missing is None else text
-    if text.null_count == len(text):
-        return pa.chunked_array([pa.nulls(len(text), pa.float64())])
-    if kind is None and values.null_count == len(values):
+    if kind is None and len(head) and _guessed(head, name, spelling, surely=False) is None:
         return text
-    result: Cells | _Numeric | None = None
-    if kind in (None, "number"):
-        result = _as_numeric(values, spelling.decimal, name if kind else None)
-    if result is None and kind in (None, "logical"):
-        result = _as_logical(values, asked=kind is not None)
-    if result is None and kind not in ("number", "logical"):
-        result = _as_dates(values, kind)
-    if result is None and kind is not None:
-        advice = 'Give a format such as "%d/%m/%Y"' if kind == "date" else "Correct its cells or list them in missing="
-        raise DevianceError(f"Column {name} cannot be read as {kind!r}. {advice}.")
-    return text if result is None else result
+    values = without(text, spelling.gaps)
+    if values.null_count == len(values):
+        return text if kind is None and text.null_count < len(text) else pa.chunked_array([pa.nulls(len(text), "f8")])
+    if kind is None:
+        return text if (found := _guessed(values, name, spelling)) is None else found
+    if kind == "number":
+        return _demanded_numbers(values, name, decimal, spelling)
+    if kind == "logical":
+        return _demanded_logicals(values, name, spelling)
+    return _demanded_dates(values, name, None if kind == "date" else kind, spelling)
 
 
-def _plain_numbers(cells: Cells, spelling: Spelling) -> _Numeric | None:
-    """The usual column, which Arrow can parse at once: its first cells settle the decimal mark, or it has none."""
-    marks = USUAL_GAPS if spelling.missing is None else spelling.missing
-    head = _without(cells[:200], marks).drop_null()
-    if not len(head) or not _all_match(head, r"^-?[\d.]+([eE][-+]?\d+)?$"):
+def _plain(cells: Cells, head: Cells, decimal: str | None, spelling: Spelling) -> _Numeric | None:
+    """The usual column: its first cells settle the decimal mark, or it has none."""
+    if not all_match(head, r"^-?[\d.]+([eE][-+]?\d+)?$"):
         return None
-    values = _without(cells, marks)
-    try:
-        if spelling.decimal != "," and _fitting_marks(head, None) == {"."}:
-            return _Numeric(values.cast(pa.float64()), frozenset("."), parsed=True)
-        whole = values.cast(pa.int64())
-    except pa.ArrowInvalid:
+    points = fitting_marks(head, decimal) == {"."}
+    # Most columns have no gaps, and looking for them costs as much as parsing.
+    gapless = spelling.missing is None and len(head) == len(cells[:200])
+    numbers = numerals.plain_numbers(cells, points) if gapless else None
+    if numbers is None:
+        numbers = numerals.plain_numbers(without(cells, spelling.gaps), points)
+    if numbers is None:
         return None
-    padded = pc.and_(pc.starts_with(values, "0"), pc.greater(pc.binary_length(values), 1))
-    if pc.any(padded).as_py() or values.null_count or pc.max(pc.binary_length(values)).as_py() > 18:
+    return _Numeric(numbers, frozenset("." if numbers.type == pa.float64() else PATTERNS))
+
+
+def _guessed(values: Cells, name: str, spelling: Spelling, surely: bool = True) -> Cells | _Numeric | None:
+    """None for text. Without `surely`, these are only the first cells, and None means that no others could help."""
+    if (numeric := _as_numeric(values, spelling.decimal)) is not None:
+        return None if surely and numerals.are_codes(numeric.cells) else numeric
+    if all_match(values, f"(?i)^({'|'.join(_TRUTHS)})$"):
+        seen = set(pc.unique(values).drop_null().to_pylist())
+        lone = min(map(len, seen)) == 1 and seen != {"T", "F"}  # a lone F is more likely a sex or a grade
+        return None if surely and lone else _logicals(values, _TRUTHS)
+    if not dates.looks_like_dates(values):
         return None
-    return _Numeric(whole, frozenset(_PATTERNS), parsed=True)
+    found = _whole_readings(dates.readings(values), values) if surely else {name: values}
+    return next(iter(found.values())) if _agree(found) else None
 
 
-def _all_match(values: Cells, pattern: str) -> bool:
-    """Looks at a few first, so that a column of another kind costs nothing."""
-    return all(pc.all(pc.match_substring_regex(part, pattern), min_count=0).as_py() for part in (values[:50], values))
+def _as_numeric(values: Cells, decimal: str | None) -> _Numeric | None:
+    marks = fitting_marks(values, decimal)
+    if not marks and all_match(values, r"^\PL*\pN\PL*$"):
+        values = numerals.undressed(values)
+        marks = fitting_marks(values, decimal)
+    return _Numeric(values, marks) if marks else None
 
 
-def _fitting_marks(values: Cells, decimal: str | None) -> frozenset[str]:
-    return frozenset(mark for mark in decimal or _PATTERNS if _all_match(values, _PATTERNS[mark]))
-
-
-def _as_numeric(values: Cells, decimal: str | None, demanded: str | None) -> _Numeric | None:
-    marks = _fitting_marks(values, decimal)
-    if not marks and _all_match(values, r"^\PL*\pN\PL*$"):
-        # Full-width digits, and the ways that accountants write a minus.
-        values = pc.replace_substring_regex(pc.utf8_normalize(values, "NFKC"), r"^\((.+)\)$|^(.*\d)-$", r"-\1\2")
-        marks = _fitting_marks(values, decimal)
-    if demanded and not marks:
-        row = pc.index(pc.match_substring_regex(values, _PATTERNS[decimal or "."]), False).as_py()
-        raise DevianceError(
-            f"Column {demanded} should hold numbers, but row {row + 1:,} has {values[row].as_py()!r}. "
-            "Correct it, or list it in missing=."
-        )
-    # Leading zeros, or more digits than a number can hold, mark codes.
-    codes = len(marks) and not demanded and pc.any(pc.match_substring_regex(values, r"^(0\d+|\d{19,})$")).as_py()
-    return _Numeric(values, marks) if marks and not (codes and _all_match(values, r"^\d+$")) else None
-
-
-def _decimal_mark(column: _Numeric, name: str, shown: set[str], spelling: Spelling) -> str:
-    if len(column.marks) == 1:
-        return next(iter(column.marks))
-    row = pc.index(pc.match_substring_regex(column.cells, "[.,]"), True).as_py()
-    if row < 0:
-        return "."
-    cell = column.cells[row].as_py()
-    # Without semicolons, cells such as 1,2 may be lists, which is too little to turn 1.234 into 1234.
-    only_points = not spelling.semicolons and not pc.any(pc.match_substring(column.cells, ",")).as_py()
-    if only_points and shown != {","}:
-        return "."
-    if len(shown) == 1 and not only_points:
-        return next(iter(shown))
+def _demanded_numbers(values: Cells, name: str, decimal: str | None, spelling: Spelling) -> _Numeric:
+    if (numeric := _as_numeric(values, decimal)) is not None:
+        return numeric
+    plain = numerals.undressed(values)
+    row = max(first_row(plain, PATTERNS[mark], False) for mark in decimal or PATTERNS)
+    row = row if row >= 0 else first_row(values, PATTERNS[decimal or "."], False)
     raise DevianceError(
-        f"In column {name}, {cell!r} in row {row + 1:,} could have decimals or a thousands separator. "
-        'Pass decimal="," or decimal="." to say which mark is the decimal one.'
+        f"Column {name} should hold numbers, but {spelling.place(values, row)}. Correct it, or list it in missing=."
     )
 
 
-def _numbers(cells: Cells, decimal: str) -> Cells:
-    if decimal == "," or not _all_match(cells, r"^[-\d.eE]+$"):
-        grouping = "." if decimal == "," else ","
-        cells = pc.replace_substring_regex(cells, f"[{grouping}{_SPACING}+]|{_CURRENCY}", "")
-        cells = pc.replace_substring(pc.replace_substring(cells, "−", "-"), ",", ".")
-    whole = not cells.null_count and _all_match(cells, r"^-?\d{1,18}$")
-    return cells.cast(pa.int64() if whole else pa.float64())
+def _numbers(column: _Numeric, name: str, shown: Callable[[], set[str]], spelling: Spelling) -> Cells:
+    is_text = column.cells.type == TEXT
+    if len(column.marks) > 1 and (not is_text or first_row(column.cells, "[.,]") < 0):
+        mark = "."
+    else:
+        mark = min(column.marks) if len(column.marks) == 1 else _likely_mark(column.cells, name, shown(), spelling)
+        spelling.settled[name] = mark
+    return numerals.to_numbers(column.cells, mark) if is_text else column.cells
 
 
-def _as_logical(values: Cells, asked: bool) -> Cells | None:
-    truths = _TRUTHS | ({"1": True, "0": False} if asked else {})
-    if not _all_match(values, f"(?i)^({'|'.join(truths)})$"):
-        return None
-    lower = pc.utf8_lower(values)
-    seen = set(pc.unique(values).drop_null().to_pylist())
-    if not asked and min(map(len, seen)) == 1 and seen != {"T", "F"}:  # a lone F is more likely a sex or a grade
-        return None
-    return pc.take(pa.array(truths.values()), pc.index_in(lower, pa.array(truths)))
+def _likely_mark(cells: Cells, name: str, shown: set[str], spelling: Spelling) -> str:
+    # Without semicolons, cells such as 1,2 may be lists, which is too little to turn 1.234 into 1234.
+    only_points = not spelling.semicolons and first_row(cells, ",") < 0
+    if only_points and shown != {","}:
+        return "."
+    if len(shown) == 1 and not only_points:
+        return min(shown)
+    row = first_row(cells, "[.,]")
+    raise DevianceError(
+        f"In column {name}, {cells[row].as_py()!r} in row {spelling.rows_before + row + 1:,} could have decimals or "
+        'a thousands separator. Pass decimal="," or decimal="." to say which mark is the decimal one.'
+    )
 
 
-def _as_dates(values: Cells, kind: str | None) -> Cells | None:
-    """None unless exactly one reading fits every cell."""
-    known = (spellings for pattern, spellings in _DATE_FORMATS.items() if _all_match(values, f"^({pattern})$"))
-    formats = next(known, ()) if kind in (None, "date") else (kind,)
-    readings = []
-    for each in formats:
-        try:
-            readings.append(pd.to_datetime(values.to_pandas(), format=each, utc=True).dt.tz_convert(None))
-        except ValueError:
-            continue
-    return pa.chunked_array([pa.array(readings[0])]) if len(readings) == 1 else None
+def _logicals(values: Cells, truths: dict[str, bool]) -> Cells:
+    return pc.take(pa.array(truths.values()), pc.index_in(pc.utf8_lower(values), pa.array(truths, TEXT)))
+
+
+def _demanded_logicals(values: Cells, name: str, spelling: Spelling) -> Cells:
+    found = _logicals(values, _TRUTHS | {"1": True, "0": False, "1.0": True, "0.0": False})
+    if found.null_count > values.null_count:
+        raise DevianceError(
+            f"Column {name} should hold TRUE or FALSE, but {spelling.place(values, _first_failure(found, values))}. "
+            "Correct it, or list it in missing=."
+        )
+    return found
+
+
+def _first_failure(found: Cells, values: Cells) -> int:
+    return pc.index(pc.and_(found.is_null(), values.is_valid()), True).as_py()
+
+
+def _whole_readings(readings: dict[str, Cells], values: Cells) -> dict[str, Cells]:
+    return {order: found for order, found in readings.items() if found.null_count == values.null_count}
+
+
+def _agree(readings: dict[str, Cells]) -> bool:
+    found = list(readings.values())
+    return bool(found) and all(found[0].equals(other) for other in found[1:])
+
+
+def _demanded_dates(values: Cells, name: str, form: str | None, spelling: Spelling) -> Cells:
+    try:
+        readings = dates.readings(values, form)
+    except ValueError as error:
+        raise DevianceError(f"{form!r} is not a date format: {error}.") from None
+    if choice := len(readings) > 1:
+        readings = {order: readings[order] for order in readings if spelling.settled.get(name, order) == order}
+    found = _whole_readings(readings, values)
+    if choice and len(found) == 1:
+        spelling.settled[name] = min(found)
+    if _agree(found):
+        return next(iter(found.values()))
+    if found:
+        row = pc.index(pc.not_equal(*found.values()), True).as_py()
+        problem = f"holds dates whose order is not certain: {spelling.place(values, row)}"
+    else:
+        row = max(_first_failure(each, values) for each in readings.values())
+        problem = f"should hold dates{f' like {form}' if form else ''}, but {spelling.place(values, row)}"
+    raise DevianceError(f'Column {name} {problem}. Read it with a format, as in types={{"{name}": "%d/%m/%Y"}}.')

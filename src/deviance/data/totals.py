@@ -2,11 +2,15 @@
 
 import math
 import re
+from collections.abc import Callable, Iterator
+from functools import cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from deviance.data.cells import Spelling, is_number, typed_columns
+from deviance.data.cells import Spelling, typed_columns
+from deviance.data.numerals import USUAL_GAPS, is_number
+from deviance.data.strings import TEXT
 from deviance.runtime.errors import DevianceError
 
 _SURELY = re.compile(r"(?i)(grand )?(totals?|sum|합 ?계|총 ?계|총합계?|계):?")
@@ -18,40 +22,47 @@ def _edge_rows(table: pa.Table) -> list[int]:
     return [*range(len(table) - 1, max(len(table) - 5, 0), -1), 0] if len(table) > 2 else []
 
 
-def _sums_at(typed: pa.Table, row: int, least: int) -> list[bool]:
-    """For each number in the row, whether it is the sum of at least so many others that are not 0."""
-    found = []
-    for column in typed.columns:
-        if (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)) and column[row].is_valid:
-            values = column.cast(pa.float64(), safe=False)
-            own = values[row].as_py()
-            matches = math.isclose(pc.sum(values).as_py() - own, own, rel_tol=1e-4) and math.isfinite(own) and own != 0
-            found.append(matches and pc.sum(pc.not_equal(values, 0)).as_py() > least)
-            if not found[-1] and least > 2:  # without a label every number must agree, so stop early
-                break
-    return found
+def _sums_in(typed: pa.Table) -> Callable[[int, int], Iterator[bool]]:
+    """For each number in a row, whether it is the sum of at least so many others that are not 0."""
+    columns = [column for column in typed.columns if column.type in (pa.int64(), pa.float64())]
+    total = cache(lambda at: pc.sum(columns[at].cast(pa.float64(), safe=False)).as_py())
+
+    def sums_at(row: int, least: int) -> Iterator[bool]:
+        for at, column in enumerate(columns):
+            if (own := column[row].as_py()) is not None:
+                matches = own != 0 and math.isfinite(own) and math.isclose(total(at) - own, own, rel_tol=1e-4)
+                yield matches and pc.sum(pc.not_equal(column, 0)).as_py() > least
+
+    return sums_at
 
 
-def without_labelled_total(cells: pa.Table, name: str, spelling: Spelling) -> pa.Table:
-    """Without a row that says it is a total and is one."""
+def labelled_total(cells: pa.Table, name: str, spelling: Spelling, scoring: bool) -> int | None:
+    """The row that says it is a total and is one. A few rows to be scored add up by chance, so need a plain word."""
     for row in _edge_rows(cells):
-        texts = [(column, column[row].as_py()) for column in cells.columns]
-        words = [(column, text) for column, text in texts if text and not is_number(text)]
-        if len(words) != 1 or not _PERHAPS.fullmatch(word := words[0][1]) or pc.sum(pc.equal(*words[0])).as_py() > 1:
+        texts = [(column, column[row].as_py()) for column in cells.columns if column.type == TEXT]
+        words = [(column, text) for column, text in texts if text not in USUAL_GAPS and not is_number(text)]
+        if len(words) != 1 or not (_SURELY if scoring else _PERHAPS).fullmatch(word := words[0][1]):
             continue
-        if any(_sums_at(typed_columns(cells, {}, spelling), row, 1)):
-            return pa.concat_tables([cells[:row], cells[row + 1 :]])
-        if row and _SURELY.fullmatch(word):
+        if pc.sum(pc.equal(*words[0])).as_py() > 1:
+            continue
+        if any(_sums_in(typed_columns(cells, {}, spelling, lenient=True))(row, 1)):
+            return row
+        if row and _SURELY.fullmatch(word) and not scoring:
             raise DevianceError(
                 f"Row {row + 1:,} of {name} is marked {word!r}, but no column adds up to it. "
                 "Delete the row if it is a summary, or rename it if it is data."
             )
-    return cells
+    return None
+
+
+def without_row(table: pa.Table, row: int | None) -> pa.Table:
+    return table if row is None else pa.concat_tables([table[:row], table[row + 1 :]])
 
 
 def check_no_bare_total(typed: pa.Table, name: str) -> None:
+    sums_at = _sums_in(typed)
     for row in _edge_rows(typed):
-        if len(sums := _sums_at(typed, row, 4)) > 1 and all(sums):
+        if all(sums_at(row, 4)) and sum(sums_at(row, 4)) > 1:
             raise DevianceError(
                 f"Every number in row {row + 1:,} of {name} is the sum of its column. "
                 "Delete the row if it is a total, or move it to the middle if it is data."

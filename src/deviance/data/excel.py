@@ -1,0 +1,127 @@
+"""A sheet of a workbook as columns of text, which then go the way of a delimited file's."""
+
+import datetime
+import re
+import zipfile
+from collections.abc import Iterable
+from typing import Any
+
+import pyarrow as pa
+
+from deviance.data.cells import Spelling, typed_columns
+from deviance.data.columns import label
+from deviance.data.header import HEAD_LINES, TAIL_LINES, Row, count_notes, named, names_and_start
+from deviance.data.numerals import is_number
+from deviance.data.opening import Input
+from deviance.data.options import Options
+from deviance.data.strings import TEXT
+from deviance.runtime.errors import DevianceError, listing, suggestion
+
+Grid = list[list[Any]]
+
+MOST_CELLS = 200_000_000
+_WORKBOOK_PARTS = ("xl/workbook.xml", "xl/workbook.bin", "content.xml")
+
+
+def read_sheet(source: Input, options: Options) -> tuple[pa.Table, Spelling]:
+    calamine, file = source.needs("python_calamine", "excel"), source.seekable()
+    with source.parsing():
+        merges = "content.xml" not in _parts(file, source.name)  # OpenDocument does not report them
+        with calamine.CalamineWorkbook.from_filelike(file) as book:
+            sheet = _chosen_sheet(book, calamine, source.name, options.sheet, merges)
+            name = f"{source.name} (sheet {sheet.name})"
+            if sheet.height * sheet.width > MOST_CELLS:
+                raise DevianceError(f"{name} spans over {MOST_CELLS:,} cells. Clear those outside the table.")
+            grid = sheet.to_python(preserve_errors=True)
+            top, left = sheet.start or (0, 0)
+            merged = sheet.merged_cell_ranges if merges else []
+    _fill_merged(grid, merged, top, left)
+    names, body = _table_in(grid, top, name, options)
+    columns = list(zip(*body, strict=True)) or [()] * len(names)
+    decimal = options.decimal or _decimal_mark(columns, names, options)
+    texts = [pa.chunked_array([[_text(value, decimal) for value in column]], TEXT) for column in columns]
+    return named(texts, names, name), Spelling(options.missing, decimal)
+
+
+def _parts(file: Any, name: str) -> list[str]:
+    """What the archive holds; nothing for an .xls file, which is not one."""
+    parts = zipfile.ZipFile(file).namelist() if file.read(2) == b"PK" else []
+    if parts and not set(parts) & set(_WORKBOOK_PARTS):
+        raise DevianceError(f"{name} is a zip archive of {listing(parts, 3)}, not an Excel workbook. Unpack it first.")
+    file.seek(0)
+    return parts
+
+
+def chosen(wanted: Any, names: list[str], name: str, noun: str) -> str:
+    """By name, or by position from 1."""
+    by_label = {label(each): each for each in names}
+    text = label(wanted)
+    if text in by_label and (isinstance(wanted, str) or not 1 <= wanted <= len(names)):
+        return by_label[text]
+    if text.isdecimal() and 1 <= int(text) <= len(names):
+        return names[int(text) - 1]
+    advice = f"They count from 1: {listing(names, 30)}." if text.isdecimal() else suggestion(text, by_label)
+    raise DevianceError(f"{name} has no {noun} {wanted!r}. {advice}")
+
+
+def _chosen_sheet(book: Any, calamine: Any, name: str, wanted: Any, merges: bool) -> Any:
+    """By default the first visible one that has a table, and not a mere note."""
+    if wanted is not None:
+        return book.get_sheet_by_name(chosen(wanted, book.sheet_names, name, "sheet"), load_merged_cells=merges)
+    best = None
+    for each in book.sheets_metadata:
+        if each.visible == calamine.SheetVisibleEnum.Visible and each.typ == calamine.SheetTypeEnum.WorkSheet:
+            sheet = book.get_sheet_by_name(each.name, load_merged_cells=merges)
+            if sheet.height and (sheet.width > 1 or any(isinstance(row[0], int | float) for row in sheet.iter_rows())):
+                return sheet
+            best = sheet if best is None or not best.height else best
+    if best is None:
+        raise DevianceError(f"{name} has no visible sheet. Name one with sheet=: {listing(book.sheet_names, 30)}.")
+    return best
+
+
+def _fill_merged(grid: Grid, merged: Iterable[Any], top: int, left: int) -> None:
+    """A cell merged down over several rows belongs to each of them."""
+    for (first, column), (last, end) in merged:
+        if column == end and 0 <= first - top < len(grid) and 0 <= column - left < len(grid[0]):
+            for row in grid[first - top + 1 : last - top + 1]:
+                row[column - left] = grid[first - top][column - left]
+
+
+def _table_in(grid: Grid, top: int, name: str, options: Options) -> tuple[list[str], Grid]:
+    """The names and the rows of data. `top` counts the empty rows above the grid."""
+    skip = max((options.skip or 0) - top, 0)
+    head = (Row(_texts(row), top + at + 1) for at, row in enumerate(grid[skip : skip + HEAD_LINES], skip))
+    names, start = names_and_start([row for row in head if any(row.cells)], name, options)
+    body = grid[max(start - top, 0) :]
+    body = body[: len(body) - count_notes(list(map(_texts, body[-TAIL_LINES:])), len(names))]
+    return names, body if options.every_row else [row for row in body if any(map(_text, row))]
+
+
+def _decimal_mark(columns: list[tuple[Any, ...]], names: list[str], options: Options) -> str:
+    """Of the numbers that were typed as text. True numbers say nothing about those, and are spelled to match."""
+    typed = {}
+    for name, column in zip(names, columns, strict=True):
+        if options.demanded.get(name, "number") == "number" and name not in typed:
+            cells = [value.strip() if isinstance(value, str) else "" for value in column]
+            if any(re.search("[.,]", cell) and is_number(cell) for cell in set(cells)):
+                typed[name] = pa.chunked_array([cells], TEXT)
+    spelling = Spelling(options.missing, None)
+    typed_columns(pa.table(typed), options.demanded, spelling, lenient=options.scoring)
+    return "," if set(spelling.settled.values()) == {","} else "."
+
+
+def _texts(row: list[Any]) -> list[str]:
+    return list(map(_text, row))
+
+
+def _text(value: Any, decimal: str = ".") -> str:
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0").replace(".", decimal)
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, bool):
+        return label(value)
+    if isinstance(value, int | datetime.date | datetime.time | datetime.timedelta):
+        return str(value).removesuffix(" 00:00:00")
+    return value.value  # an error, such as #DIV/0!

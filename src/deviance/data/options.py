@@ -1,0 +1,100 @@
+"""The options of `read`, checked."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from deviance.data.columns import Levels, label
+from deviance.runtime.errors import DevianceError, check_choice, suggestion, whole_number
+
+_TYPES = ("number", "text", "logical", "date", "factor")
+_FOR_SOME = ("sheet", "query", "params", "header", "skip", "separator", "encoding")
+
+
+@dataclass(frozen=True)
+class Options:
+    sheet: str | int | None = None
+    query: str | None = None
+    params: Any = None
+    columns: Sequence[str] | None = None
+    header: bool | None = None
+    skip: int | None = None
+    types: Mapping[str, str] = field(default_factory=dict)
+    levels: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    missing: Sequence[str] | None = None
+    merge_case: bool = False
+    decimal: str | None = None
+    separator: str | None = None
+    encoding: str | None = None
+    kinds: Mapping[str, str | Levels] | None = None  # when scoring, how the model's columns were typed
+    every_row: bool = False  # rows of empty cells are kept, so that predictions line up with the file
+
+    @staticmethod
+    def checked(**given: Any) -> "Options":
+        options = Options(**{name: value for name, value in given.items() if value is not None})
+        if not _well_shaped(options):
+            raise DevianceError(
+                'Write the options as in columns=["x", "g"], header=True, types={"x": "text"}, '
+                'levels={"g": ["a", "b"]}, encoding="cp949".'
+            )
+        if options.decimal is not None:
+            check_choice("decimal", options.decimal, (".", ","))
+        if options.skip is not None:
+            whole_number("skip", options.skip, 0)
+        for kind in options.types.values():
+            if not isinstance(kind, str) or "%" not in kind:
+                check_choice("A column's type", kind, _TYPES)
+        missing: Any = options.missing
+        return replace(
+            options,
+            columns=None if options.columns is None else [label(name) for name in options.columns],
+            types={label(name): kind for name, kind in options.types.items()},
+            levels={label(name): list(levels) for name, levels in options.levels.items()},
+            missing=None if missing is None else list(map(label, missing if _is_list(missing) else [missing])),
+        )
+
+    @property
+    def scoring(self) -> bool:
+        return self.kinds is not None
+
+    @cached_property
+    def demanded(self) -> dict[str, str]:
+        """The type of each column that is not to be guessed."""
+        trained = {name: _type_of(kind) for name, kind in (self.kinds or {}).items() if kind != "duration"}
+        return trained | dict.fromkeys(self.levels, "text") | dict(self.types)
+
+    def check_named(self, names: Collection[str]) -> None:
+        for name in (*self.types, *self.levels):
+            if name not in names:
+                raise DevianceError(f"The data has no column {name!r}. {suggestion(name, names)}")
+
+    def allow(self, what: str, *applicable: str) -> None:
+        """Refuses an option that would be ignored."""
+        for name in _FOR_SOME:
+            if name not in applicable and getattr(self, name) is not None:
+                raise DevianceError(f"{name}= does not apply to {what}. Leave it out.")
+
+
+def _is_list(value: Any) -> bool:
+    return pd.api.types.is_list_like(value)
+
+
+def _well_shaped(options: Options) -> bool:
+    return (
+        isinstance(options.types, Mapping)
+        and isinstance(options.levels, Mapping)
+        and all(map(_is_list, options.levels.values()))
+        and (options.columns is None or _is_list(options.columns))
+        and isinstance(options.header, bool | None)
+        and isinstance(options.encoding, str | None)
+    )
+
+
+def _type_of(kind: str | Levels) -> str:
+    if not isinstance(kind, Levels):
+        return kind
+    found = set(map(type, kind.values))
+    return "logical" if found == {bool} else "number" if found and found <= {int, float} else "text"

@@ -1,0 +1,147 @@
+import csv
+import io
+import sqlite3
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from helpers import close, refuses, table
+
+import deviance as dv
+from deviance.cli.predict import predict
+from deviance.data import blocks
+
+CODES = ["007", "7", "A", "B"]
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(blocks, "BLOCK", 1_000)
+    return tmp_path
+
+
+@pytest.fixture
+def exact():
+    """y = x + 10 * the code's position + days since 2024 began."""
+    random = np.random.default_rng(1)
+    x, code, days = random.normal(size=40), np.arange(40) % 4, random.integers(99, size=40)
+    day = pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")
+    frame = pd.DataFrame({"x": x, "code": pd.Categorical.from_codes(code, CODES), "day": day})
+    model = dv.lm("y ~ x + code + as.numeric(day)", frame.assign(y=x + 10 * code + days + random.normal(size=40) / 1e7))
+    model.save("m")
+    return model
+
+
+def run(*arguments, **options):
+    return CliRunner().invoke(predict, ["m", *arguments], catch_exceptions=False, **options).stdout
+
+
+def rows(text):
+    return list(csv.reader(io.StringIO(text)))
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("1,007,2024-01-01\n1,7,2024-01-02\n", [1, 12]),
+        ('"1,234.5",7,13/01/2024\n,,\n0,7,01/02/2024\n', [1256.5, np.nan, 41]),
+        ("?,7,2024-01-01\n", [np.nan]),
+    ],
+)
+def test_a_small_file_is_read_as_the_models_types(exact, folder, body, expected):
+    (folder / "new.csv").write_text("x,code,day\n" + body)
+    close(exact.predict("new.csv"), expected, atol=1e-3)
+    close(pd.read_csv(io.StringIO(run("new.csv"))).predicted, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("row", "words"),
+    [('"1,234",7,2024-01-01', ["decimal="]), ("1,7,01/02/2024", ["order", "types="]), ("lost,7,", ["row 1", "lost"])],
+)
+def test_what_stays_unclear_is_refused(exact, folder, row, words):
+    (folder / "new.csv").write_text(f"x,code,day\n{row}\n")
+    with refuses(*words):
+        exact.predict("new.csv")
+
+
+@pytest.mark.parametrize(
+    ("late", "words"),
+    [
+        ("1,Z,13/01/2024", ["row 9,001", "'Z'", "--unseen missing"]),
+        ("lost,7,13/01/2024", ["row 9,001", "lost"]),
+        ("1,7,01/13/2024", ["row 9,001"]),
+        ("1,7", ["line 9,002"]),
+    ],
+)
+def test_a_late_error_names_its_row_and_writes_nothing(exact, folder, late, words):
+    (folder / "new.csv").write_text("x,code,day\n" + "1,7,13/01/2024\n" * 9_000 + late + "\n")
+    with refuses(*words):
+        run("new.csv", "-o", "out.csv")
+    assert sorted(path.name for path in folder.iterdir()) == ["m", "new.csv"]
+
+
+def test_cells_stay_as_they_were_through_many_batches(exact, folder):
+    notes = ['a, "b"', "two\nlines,\n", " padded ", "-5", "NA", "1.50"]
+    body = [[f"{k}.50", "7", "01/02/2024" if k else "13/01/2024", notes[k % 6], str(k)] for k in range(6_000)]
+    body[-1][3:] = ["서울특별시 강남구", "007"]
+    with open("new.csv", "w", newline="", encoding="cp949") as file:
+        csv.writer(file).writerows([["x", "code", "day", "note", "id"], *body])
+    found = rows(run("-", input=(folder / "new.csv").read_bytes()))[1:]
+    assert [row[:-1] for row in found] == body
+    close([row[-1] for row in found[1:]], np.arange(1, 6_000) + 41.5, atol=1e-2)
+    run("-", "-o", "out.parquet", input=(folder / "new.csv").read_bytes())
+    stored = pd.read_parquet("out.parquet")
+    assert stored.id.tolist() == [row[4] for row in body] and stored.x.tolist() == [k + 0.5 for k in range(6_000)]
+
+
+def test_formulas_stay_text_and_numbers_stay_numbers():
+    dv.glm("y ~ x", {"x": [1, 2, 3, 4], "y": ["=a", "@b", "=a", "@b"]}).save("m")
+    cells = ["=1+1", "+cmd", "-2+3", "@x", " =1", "-1.5e-3", "-1,200", "-", "a=b"]
+    found = rows(run("-", input="x,=note\n" + "".join(f'-1,"{cell}"\n' for cell in cells)))
+    assert found[0] == ["x", "'=note", "predicted", "p_=a", "p_@b"]
+    assert [row[1] for row in found[1:]] == ["'" + cell for cell in cells[:5]] + cells[5:]
+    assert {(row[0], row[2]) for row in found[1:]} == {("-1", "'=a")}
+
+
+@pytest.mark.parametrize("source", ["csv", "parquet", "xlsx", "db"])
+@pytest.mark.parametrize("output", ["out.csv.gz", "out.parquet"])
+def test_each_format_gives_the_models_probabilities(source, output):
+    frame = table("pid")
+    model = dv.multinom("PID ~ Age + Income", frame, reference="Independent")
+    model.save("m")
+    if source == "db":
+        frame.to_sql("t", connection := sqlite3.connect("new.db"), index=False)
+        connection.close()
+    else:
+        getattr(frame, "to_" + source.replace("xlsx", "excel"))(f"new.{source}", index=False)
+    query = ["--query", "select * from t where Age + 0 > :age", "--param", "age=0"] if source == "db" else []
+    run(f"new.{source}", "-o", output, *query)
+    found, expected = dv.read(output), model.predict(frame)
+    assert list(found) == [*frame, "predicted", *(f"p_{each}" for each in expected)]
+    close(found.iloc[:, -3:], expected, rtol=1e-12)
+    assert found.predicted.tolist() == model.predict(frame, "class").tolist()
+
+
+def test_threshold_unseen_and_letter_case():
+    frame = table("german")
+    model = dv.glm("y ~ x1 + x2", frame, positive=0)
+    model.save("m")
+    found = pd.read_csv(io.StringIO(run("example:german", "--threshold", "0.8")))
+    close(found.p_0, model.predict(frame), rtol=1e-12)
+    assert found.predicted.tolist() == (found.p_0 < 0.8).astype(int).tolist()
+    found = rows(run("-", "--unseen", "missing", "--merge-case", input="x1,x2\nZ,6\na11,6\nA11,6\n"))
+    assert found[1][2:] == ["", "", ""] and found[2][2:] == found[3][2:] != found[1][2:]
+    assert rows(run("-", input="x1,x2\n")) == [["x1", "x2", "predicted", "p_0", "p_1"]]
+
+
+def test_nothing_is_overwritten(exact, folder):
+    (folder / "new.csv").write_text("x,code,day,predicted\n1,7,2024-01-01,9\n")
+    (folder / "link.csv").symlink_to("new.csv")
+    for output in ("new.csv", "link.csv", "m"):
+        with refuses("would replace"):
+            run("new.csv", "-o", output)
+    with refuses("'predicted'", "--prefix"):
+        run("new.csv")
+    assert rows(run("new.csv", "--prefix", "new_"))[0][-2:] == ["predicted", "new_predicted"]
