@@ -1,0 +1,56 @@
+"""The way down a tree to one of its nodes, in the data's own units."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from deviance.data.columns import Array
+from deviance.fitting.tree import TreeFit
+from deviance.formula import nodes
+from deviance.report.conditions import Condition, condition_of
+from deviance.report.explaining.quantities import Quantities
+
+_MOST_LEVELS = 8
+
+
+def path_to(fit: TreeFit, node: int) -> list[int]:
+    """From the root."""
+    path = [int(node)]
+    while path[-1]:
+        path.append(int(fit.cart.nodes["parent"][path[-1]]))
+    return path[::-1]
+
+
+def means_at(fit: TreeFit, found: Sequence[int]) -> Array:
+    """A row for each node."""
+    return np.atleast_2d(fit.as_means(fit.cart.values[list(found)])).T
+
+
+def condition_at(fit: TreeFit, node: int) -> Condition:
+    parent = fit.cart.nodes[fit.cart.nodes["parent"][node]]
+    return condition_of(fit, parent["split"], int(node - parent["left"]))
+
+
+def conditions_to(fit: TreeFit, node: int, quantities: Quantities) -> list[str]:
+    merged: dict[str, Condition] = {}
+    for condition in (condition_at(fit, at) for at in path_to(fit, node)[1:]):
+        merged[condition.name] = merged.get(condition.name, condition) & condition
+    return [spelled(condition, quantities) for condition in merged.values()]
+
+
+def spelled(condition: Condition, quantities: Quantities) -> str:
+    variable = next((node for node in quantities.codings if node.text == condition.name), None)
+    if not isinstance(variable, nodes.Name):
+        return condition.text(True)
+    if condition.levels is not None:
+        levels = ", ".join(condition.levels[:_MOST_LEVELS]) + ", …" * (len(condition.levels) > _MOST_LEVELS)
+        return f"{variable.name} = {levels}" if len(condition.levels) == 1 else f"{variable.name} ∈ {{{levels}}}"
+    quantity = quantities[variable.name]
+    low, high = (
+        quantity.text(float(f"{quantity.unscaled(end):.12g}")) if math.isfinite(end) else ""
+        for end in (condition.low, condition.high)
+    )
+    if low and high:
+        return f"{low} ≤ {variable.name} < {high}"
+    return f"{variable.name} ≥ {low}" if low else f"{variable.name} < {high}"
