@@ -78,6 +78,7 @@ def test_a_loaded_model_does_all_that_it_did_or_asks_for_its_rows(kind, path):
     expected = outcomes(model)
     assert outcomes(whole) == expected
     differing = {name: value for name, value in outcomes(bare).items() if value != expected[name]}
+    differing.pop("explain", None)  # which says what it can without the rows
     assert all("load(path, data=)" in value for value in differing.values()), differing
     assert not {"summary", "predict", "refit", "coef", "notes", "evaluate", "to_sql"} & differing.keys()
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from deviance.metrics.evaluation import Evaluation
+    from deviance.report.explain import Explanation
 
 F = TypeVar("F", bound=BaseFit)
 
@@ -113,6 +114,15 @@ class Model(Generic[F]):
         from deviance.validation.tune import tuning_table
 
         return tuning_table(self._fit)
+
+    def explain(self, row: Any = None, language: str = "en") -> "Explanation":
+        """What the model says, in English or Korean ("ko"). With `row`, why that row gets its prediction.
+
+        `row` is a one-row table, dict or Series, or else a label in the training table's index.
+        """
+        from deviance.report.explain import explain
+
+        return explain(self._fit, row, language)
 
     def plot(self, kind: str | None = None, language: str = "en", **options: Any) -> "Figure":
         """A matplotlib figure of one of `plot_kinds`, worded in English ("en") or Korean ("ko")."""
