@@ -126,7 +126,7 @@ def _plain(cells: Cells, head: Cells, decimal: str | None, spelling: Spelling) -
     """The usual column: its first cells settle the decimal mark, or it has none."""
     if not all_match(head, r"^-?[\d.]+([eE][-+]?\d+)?$"):
         return None
-    points = fitting_marks(head, decimal) == {"."}
+    points = decimal == "." or fitting_marks(head, decimal) == {"."}
     # Most columns have no gaps, and looking for them costs as much as parsing.
     gapless = spelling.missing is None and len(head) == len(cells[:200])
     numbers = numerals.plain_numbers(cells, points) if gapless else None

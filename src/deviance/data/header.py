@@ -127,7 +127,7 @@ def _over_two_rows(
             if all(map(_UNIT.fullmatch, words)) and (words or (not scoring and set(second) <= {"", "-"})):
                 return first, top + 1
             grouped = _repeats(first) or "" in _over_numbers(first[1:], [cells[1:] for cells in body[1:]])
-            if words and all(map(_is_word, words)) and (grouped or len(set(words)) == len(over) > 1):
+            if words and all(map(_is_word, words)) and (grouped or (not scoring and len(set(words)) == len(over) > 1)):
                 return (_joined(first, second) if grouped or not all(first[1:]) else first), top + 1
     above = rows[top - 1].cells if top and rows[top - 1].end + 1 == rows[top].end else []
     holes = any(upper and not lower for upper, lower in zip(above, first, strict=False))

@@ -51,6 +51,9 @@ def columns_of(blocks: list[Block], layout: Layout, options: Options, spelling: 
         if name in options.demanded and types[at] not in (_WHOLE, _FRACTIONS):
             types[at] = TEXT
     columns = joined()
+    if not all(faithful := list(ordered_map(is_faithful, columns))):
+        types = [kind if is_right else TEXT for kind, is_right in zip(types, faithful, strict=True)]
+        columns = joined()
     if _FRACTIONS in types and any(needs_evidence(each, spelling) for each in columns if each.type == TEXT):
         types = [TEXT if kind == _FRACTIONS else kind for kind in types]
         columns = joined()
@@ -80,14 +83,15 @@ def _texts(block: Block, layout: Layout, options: Options) -> list[Cells]:
 
 
 def _columns(block: Block, layout: Layout, types: Types, options: Options, spelling: Spelling) -> list[Cells]:
-    # Arrow would read 007 as 7.
-    as_text = (UNKNOWN, TEXT, _WHOLE) if _WHOLE in types and _has_leading_zero(block, layout) else (UNKNOWN, TEXT)
+    # Arrow would read 007 as 7. A few columns are quicker to check as text than the block is to search.
+    checked = 10 * types.count(_WHOLE) < len(types) or _has_leading_zero(block, layout)
+    as_text = (UNKNOWN, TEXT, _WHOLE) if checked else (UNKNOWN, TEXT)
     direct = {at: kind for at, kind in enumerate(types) if kind not in as_text}
     marks = {"null_values": ["", *spelling.gaps], "true_values": _TRUE, "false_values": _FALSE}
     columns = parsed(block, layout, direct, **marks) if direct else None
     if columns is not None:
         columns = [column if at in direct else trimmed(column) for at, column in enumerate(columns)]
-    if columns is None or not all(map(is_faithful, columns)) or blank_rows(columns) is not None:
+    if columns is None or blank_rows(columns) is not None:
         columns, direct = _texts(block, layout, options), {}
     return [
         column if at in direct or kind == TEXT else narrowest(column, kind, spelling)
@@ -113,6 +117,9 @@ def _has_leading_zero(block: Block, layout: Layout) -> bool:
 
 
 def narrowest(cells: Cells, so_far: pa.DataType, spelling: Spelling) -> Cells:
+    """The cells as numbers, logicals or dates if they are plainly so, and otherwise as they are."""
+    if so_far == _WHOLE and spelling.missing is None and (whole := plain_numbers(cells, points=False)) is not None:
+        return whole
     if without(cells, spelling.text_gaps).null_count == len(cells):
         return pa.chunked_array([pa.nulls(len(cells))])
     values = without(cells, spelling.gaps)
