@@ -1,0 +1,67 @@
+"""The `report` command."""
+
+import os
+from typing import Any
+
+import click
+
+from deviance.cli.data import data_options, read_options, table_from
+from deviance.cli.models import model_from, model_options
+from deviance.runtime.errors import DevianceError, collecting_warnings
+
+
+@click.command()
+@click.argument("data")
+@click.argument("formula")
+@click.option("-o", "--output", required=True, metavar="FILE", help="The HTML page to write.")
+@click.option("--language", type=click.Choice(["en", "ko"]), default="en", help="English or Korean.")
+@click.option("--title", help="The page's heading.")
+@click.option("--folds", type=int, metavar="K", help="Cross-validate in so many folds; by default the size decides.")
+@click.option("--groups", metavar="COLUMN", help="In validation, keep rows with the same value on one side.")
+@model_options
+@data_options
+def report(
+    data: str,
+    formula: str,
+    output: str,
+    language: str,
+    title: str | None,
+    folds: int | None,
+    groups: str | None,
+    **options: Any,
+) -> None:
+    """Fit FORMULA to DATA, validate it, and write a report as one HTML page."""
+    from dataclasses import replace
+
+    from deviance.report.page import check_target, write_report
+    from deviance.report.page.plan import resampling_for
+    from deviance.validation.resampling import kfold
+
+    for given in (data, formula):
+        if os.path.exists(output) and os.path.exists(given) and os.path.samefile(output, given):
+            raise DevianceError(f"The report would replace its input, {given}. Choose another name.")
+    check_target(output)
+    origin, folded = (
+        _origin(data, read_options(dict(options))),
+        kfold(10 if folds is None else folds, seed=options["seed"], groups=groups),
+    )
+    with collecting_warnings() as messages:
+        fit = model_from(formula, table_from(data, options), options, seed_has_use=True)._fit
+    if groups is not None:
+        fit.raw_table.require(str(folded.groups))
+    usual = replace(resampling_for(fit), seed=folded.seed, groups=folded.groups)
+    write_report(fit, output, language, usual if folds is None else folded, title, origin)
+    for message in dict.fromkeys(messages):
+        click.echo(f"Warning: {message}", err=True)
+
+
+def _origin(data: str, given: dict[str, Any]) -> Any:
+    """How the page's code reads the table. A database's address and query, and a file's folder, stay out of it."""
+    from deviance.report.page.code import Given, Origin
+
+    if data.startswith("example:"):
+        return Origin("dataset", data.removeprefix("example:"))
+    if "query" in given or not os.path.isfile(data):
+        hidden = {name: Given(name) for name in ("query", "params") if name in given}
+        return Origin("read", Given("source"), given | hidden)
+    return Origin("read", os.path.basename(data), given)
