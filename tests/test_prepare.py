@@ -167,3 +167,48 @@ def test_bad_input_is_named(change, step, message):
 def test_a_lassos_folds_keep_declared_factors_and_leave_out_identifiers():
     model = dv.lasso("Class ~ .", table("breast_cancer"), prepare=[dv.Impute()], folds=3)
     assert model.n == 699 and "Id" not in model.terms
+
+
+def test_neighbours_are_judged_by_every_predictor_whichever_are_filled():
+    frame = table("iris").drop(columns="Species")
+    frame.loc[[9, 60, 120], "Petal.Length"] = np.nan
+    frame.loc[[5, 70], "Sepal.Width"] = np.nan
+    every, one = dv.Impute("knn"), dv.Impute("knn", columns=["Petal.Length"])
+    filled = one.fit(frame).apply(frame)
+    close(filled["Petal.Length"], every.fit(frame).apply(frame)["Petal.Length"], 1e-12)
+    assert filled["Sepal.Width"].isna().sum() == 2
+    formula = "Petal.Width ~ ."
+    close(
+        dv.lm(formula, frame, prepare=[one]).coef,
+        dv.lm(formula, one.fit(frame, response="Petal.Width").apply(frame)).coef,
+    )
+
+
+@pytest.mark.parametrize("step", [dv.Scale(), dv.PoolRare(), dv.Impute(indicator=True)], ids=repr)
+def test_rows_without_a_response_teach_a_step_nothing(step):
+    iris = table("iris").astype({"Species": str})
+    unknown = pd.DataFrame({"Species": ["new", None, "setosa"], "Petal.Width": [9, 9, None]})
+    formula = "Sepal.Length ~ Species + Petal.Width"
+    found, wanted = (dv.lm(formula, rows, prepare=[step]) for rows in (pd.concat([iris, unknown]), iris))
+    close(found.coef, wanted.coef)
+    close(found.predict(unknown, unseen="missing"), wanted.predict(unknown, unseen="missing"))
+
+
+def test_unseen_levels_are_received_though_the_rare_ones_were_dropped_for_gaps():
+    iris = table("iris").astype({"Species": str})
+    iris.loc[:2, ["Species", "Petal.Width"]] = "rare", np.nan
+    formula, new = "Sepal.Length ~ Species + Petal.Width", {"Species": ["rare", "new", "setosa"], "Petal.Width": 1}
+    close(
+        dv.lm(formula, iris, prepare=[dv.PoolRare()]).predict(new),
+        dv.lm(formula, iris).predict(new | {"Species": ["setosa"] * 3}),
+    )
+    assert "Speciesother" in dv.lm(formula, iris, prepare=[dv.PoolRare(), dv.Impute()]).coef
+
+
+def test_gaps_that_the_formula_tests_for_are_not_filled():
+    iris = table("iris")
+    iris.loc[:20, "Petal.Width"] = np.nan
+    formula = "Sepal.Length ~ ifelse(is.na(Petal.Width), 0, Petal.Width) + is.na(Petal.Width)"
+    model = dv.lm(formula, iris, prepare=[dv.Impute()])
+    close(model.coef, dv.lm(formula, iris).coef)
+    assert "indicator=True" in str(model.notes)

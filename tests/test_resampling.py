@@ -86,3 +86,15 @@ def test_given_splits_are_positions_or_masks():
 def test_bad_input_is_named(make, message):
     with pytest.raises(dv.DevianceError, match=message):
         make().indices(table("iris"))
+
+
+def test_pandas_labels_are_never_taken_for_other_positions():
+    frame = pd.DataFrame({"site": np.arange(40) // 4})
+    shuffled, early = frame.sample(frac=1, random_state=1), frame["site"] < 5
+    for resampling in (dv.kfold(2, groups=frame["site"]), dv.splits(early), dv.splits([frame.index[early]] * 2)):
+        train, test = resampling.indices(frame)[0]
+        assert not set(frame["site"][train]) & set(frame["site"][test])
+        with pytest.raises(dv.DevianceError, match="to_numpy"):
+            resampling.indices(shuffled)
+    with pytest.raises(dv.DevianceError, match="positions or a mask"):
+        dv.splits(None)

@@ -43,3 +43,11 @@ def test_probabilities_follow_sklearns_order_of_classes():
     found = Classifier("~ x2", positive="Bad").fit(german[["x2"]], y)
     assert list(found.classes_) == ["Bad", "acceptable"]
     close(found.predict_proba(german[["x2"]])[:, 0], dv.glm("y ~ x2", german).predict(german))
+
+
+def test_nothing_that_was_given_is_silently_replaced():
+    cement = table("cement")
+    with pytest.raises(dv.DevianceError, match="sample_weight"):
+        Regressor(weights="x1").fit(cement[["x1", "x2"]], cement["y"], sample_weight=cement["x3"])
+    with pytest.raises(dv.DevianceError, match="'y'"):
+        Regressor("~ y + x1").fit(cement[["x1", "x2"]], cement["y"])

@@ -175,3 +175,55 @@ def test_tune_names_what_is_wrong():
     ):
         with pytest.raises(dv.DevianceError, match=message):
             dv.tune(model, grid)
+
+
+@pytest.mark.parametrize("change", ["exp(.) ~ . + x0", "I(y > 0) ~ ."])
+@pytest.mark.parametrize("steps", [(), [dv.Scale(), dv.KeepBest(9)]], ids=["plain", "prepared"])
+def test_a_search_is_still_repeated_after_the_response_is_transformed(change, steps, tmp_path):
+    frame = noise(90, 12, 4).assign(y=np.random.default_rng(1).normal(size=90))
+
+    def made(rows):
+        return dv.step(dv.glm("y ~ .", rows, prepare=steps)).update(change)
+
+    model, part = made(frame), made(frame[:60])
+    assert set(model.terms) - {"x0"} == set(dv.step(dv.glm("y ~ .", frame, prepare=steps)).terms) - {"x0"}
+    assert model.terms != part.terms
+    close(dv.validate(model, dv.splits(range(60))).scores.loc[0], part.evaluate(frame[60:]).scores)
+    model.save(tmp_path / "model")
+    close(dv.load(tmp_path / "model").refit(frame[:60]).coef, part.coef)
+
+
+def test_a_new_response_keeps_earlier_updates():
+    cement = table("cement")
+    model = dv.lm("y ~ x1", cement, prepare=[dv.Scale()]).update("~ . + x2")
+    for response in ("log(y)", "x4"):
+        close(model.update(f"{response} ~ .").coef, dv.lm(f"{response} ~ x1 + x2", cement, prepare=[dv.Scale()]).coef)
+
+
+def test_a_scaled_response_is_scored_in_one_unit():
+    cement = table("cement").sort_values("y")
+    raw, scaled = (dv.validate(dv.lm(f"{y} ~ x1", cement), dv.splits(range(8))) for y in ("y", "scale(y)"))
+    close(scaled.scores["rmse"] * cement["y"].std(), raw.scores["rmse"])
+
+
+def test_a_resample_may_lack_the_reference_class():
+    iris = table("iris")
+    found = dv.validate(dv.multinom("Species ~ Sepal.Width", iris), dv.splits(range(50, 150)))
+    assert found.failed == 0 and (found.predictions["p_setosa"] == 0).all()
+
+
+def test_tuning_by_leave_one_out_gives_the_press_statistic():
+    cement = table("cement")
+    model, one_out = dv.lm("y ~ x1 + x2", cement), dv.kfold(13)
+    press = ((model.residuals() / (1 - model.influence()["leverage"])) ** 2).mean()
+    close(dv.tune(model, {"formula": ["~ x1", "~ x1 + x2"]}, one_out).tuning["rmse"][1], press**0.5)
+    with pytest.raises(dv.DevianceError, match="one row"):
+        dv.tune(dv.glm("I(y > 95) ~ x3", cement), {"link": ["logit"]}, one_out, metric="f1")
+
+
+def test_tuning_counts_unscored_rows_and_lets_a_candidate_drop_a_factor():
+    german = table("german")
+    german.loc[:29, "x5"] = np.nan
+    model = dv.glm("y ~ x5 + factor(x4 > 2)", german, baseline={"factor(x4 > 2)": True})
+    tuned = dv.tune(model, {"formula": ["~ x2", "~ x5"]}, dv.kfold(3))
+    assert tuned.terms == ["x2"] and "30 held-out rows" in str(tuned.notes)

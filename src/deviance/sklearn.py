@@ -72,11 +72,14 @@ class _Adapter(BaseEstimator):
             raise DevianceError(
                 f"The response is y as it is passed, so the formula cannot have {written.response.text}."
             )
-        name = unused_name("y", list(frame.columns)) if written.response is None else written.response.name
-        options = {"prepare": self.prepare, "weights": None if sample_weight is None else np.asarray(sample_weight)}
-        options |= {} if self.model in ("lm", "multinom", "firth") else {"family": family}
+        if sample_weight is not None and self._options.get("weights") is not None:
+            raise DevianceError("The estimator has weights= and was given sample_weight too. Use one of them.")
+        taken = [*frame.columns, *nodes.names_in(written.predictors)]
+        name = unused_name("y", taken) if written.response is None else written.response.name
+        options: dict[str, Any] = {} if self.model in ("lm", "multinom", "firth") else {"family": family}
+        options |= self._options | ({} if sample_weight is None else {"weights": np.asarray(sample_weight)})
         formula, fitter = Formula(nodes.name(name), written.predictors).text, getattr(deviance, self.model)
-        model = fitter(formula, frame.assign(**{name: y}), **options | self._options)
+        model = fitter(formula, frame.assign(**{name: y}), prepare=self.prepare, **options)
         self.model_ = deviance.step(model) if self.step else model
         return self
 

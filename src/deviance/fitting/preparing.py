@@ -1,5 +1,6 @@
 """A recipe's preparation steps, learned from a table."""
 
+from dataclasses import replace
 from typing import Any
 
 from deviance.data.columns import Array
@@ -37,7 +38,8 @@ def prepared(recipe: Recipe, table: Table) -> Table:
     others = [parse(text if "~" in text else f"~ {text}") for text in recipe.later]
     classes = recipe.fitter == "firth" or (recipe.family or "").endswith("nomial")
     roles = roles_in(formula_of(recipe), others, table, recipe.weights, recipe.aside, classes)
-    return learn_preparation(recipe.prepare, table, roles)
+    keeps_gaps = recipe.learner is not None and recipe.learner.whole_columns
+    return learn_preparation(recipe.prepare, table, replace(roles, drops_gaps=not keeps_gaps))
 
 
 def prepared_from(recipe: Recipe, table: PreparedTable, rows: Array) -> Table:

@@ -105,27 +105,58 @@ class Updated:
     change: str
 
     def with_start(self, start: Recipe) -> "Updated":
-        return replace(self, start=start, before=self.before and self.before.with_start(start))
+        return replace(self, start=start, before=self.before and self.before.with_start(self._earlier(start)))
+
+    def _earlier(self, start: Recipe) -> Recipe:
+        """The recipe with the response that the earlier search had, if the change transforms it."""
+        old = self.before.start if self.before else start
+        formula, response = parse(start.formula), parse(old.formula).response
+        if formula.response == response:
+            return start
+        return _with_classes_of(old, replace(start, formula=replace(formula, response=response).text))
 
     def fit(self, table: Table) -> Any:
-        start = self.start.reaching(self.change)
+        start = self._earlier(self.start.reaching(self.change))
         first = (self.before.with_start(start) if self.before else start).fit(table)
         table = first.training_table
         recipe = with_terms(first.recipe, updated(first.blueprint.terms, self.change), table)
+        if start.formula != self.start.formula:
+            recipe = _with_classes_of(self.start, recipe)
         fit = recipe.fit(table)
         return replace(fit, search=self, notes=(*(note for note in first.notes if OPTIMISM in note), *fit.notes))
+
+
+def _with_classes_of(other: Recipe, recipe: Recipe) -> Recipe:
+    return replace(recipe, family=other.family, positive=other.positive, reference=other.reference)
 
 
 def update(fit: BaseFit, change: str) -> Any:
     terms, start, table = updated(fit.blueprint.terms, change), fit.start, fit.raw_table
     if terms.response != fit.blueprint.terms.response:
-        # What was chosen for one response says nothing of another, so the steps begin again.
-        formula = substituted(parse(start.formula), change).text
-        recipe = replace(start, formula=formula) if start.prepare else with_terms(fit.recipe, terms, table)
-        return replace(recipe, positive=None, reference=None).fit(table)
+        return _with_response(fit, terms, change).fit(table)
     remembers = start.prepare or fit.search
     plan = Updated(start, fit.search, change) if remembers else with_terms(fit.recipe, terms, table)
     return replace(plan.fit(table), threshold=fit.threshold)
+
+
+def _with_response(fit: BaseFit, terms: Terms, change: str) -> Recipe | Search:
+    start, old = replace(fit.start, positive=None, reference=None), fit.blueprint.terms.response
+    assert old is not None and terms.response is not None
+    if fit.search and set(nodes.names_in(terms.response)) == set(nodes.names_in(old)):
+        # Terms chosen for y flatter log(y) as much, so validation must still repeat the choice.
+        formula = replace(parse(start.formula), response=terms.response).text
+        return Updated(replace(start, formula=formula), fit.search.with_start(pinned(fit, fit.start)), change)
+    if not start.prepare:
+        return replace(with_terms(fit.recipe, terms, fit.raw_table), positive=None, reference=None)
+    if not fit.search:  # what the steps learned of one response says nothing of another, so they begin again
+        return replace(start, formula=substituted(parse(start.formula), change).text)
+    if any(step.drops for step in start.prepare):
+        raise DevianceError(
+            f"The terms were chosen for {old.text}, from columns that the steps would now choose afresh. "
+            f"Fit {terms.response.text} with its own formula."
+        )
+    recipe = replace(with_terms(fit.recipe, terms, fit.training_table), prepare=start.prepare)
+    return replace(recipe, positive=None, reference=None)
 
 
 def with_threshold(fit: BaseFit, threshold: float) -> Any:

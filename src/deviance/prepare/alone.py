@@ -30,7 +30,11 @@ class FittedStep(Document):
         for name in (*(step.columns or ()), *([target.name] if target else [])):
             table.require(name)
         with Computing():
-            used = step.columns or expanded(Formula(target, nodes.DOT), table, None)[0].predictor_names
+            used = list(step.columns or ())
+            if not used or step.consults_others:
+                used = list(
+                    dict.fromkeys([*expanded(Formula(target, nodes.DOT), table, None)[0].predictor_names, *used])
+                )
             for name in used if step.columns is None else ():
                 check_text(table, name)
             response_in = None if target is None else lambda rows: response_of(target, rows, None, False)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -27,13 +27,20 @@ class Impute(Step):
     k: int = 10
     indicator: bool = False
 
+    fills: ClassVar[bool] = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
         check_choice("Impute's method", self.method, ("median", "mode", "mean", "knn"))
         vars(self).update(k=whole_number("k", self.k, 1, 10_000), indicator=bool(self.indicator))
 
+    @property
+    def consults_others(self) -> bool:
+        return self.method == "knn"
+
     def learn(self, training: Training, columns: Sequence[str]) -> Change:
-        table = training.table
+        table, skipped = training.table, [name for name in columns if name in training.probed]
+        columns = [name for name in columns if name not in skipped]
         gaps = {name: int(np.count_nonzero(gaps_in(table.column(name)))) for name in columns}
         if empty := [name for name in columns if gaps[name] == table.size]:
             raise DevianceError(f"Impute has nothing to go on in {listing(empty)}: every row is a gap. Leave it out.")
@@ -44,8 +51,10 @@ class Impute(Step):
         typical = table.chunks.first().each(lambda name: self._typical(training, name), columns)
         values = dict(zip(columns, typical, strict=True)) | dict.fromkeys(levelled, GAP_LEVEL)
         others = [name for name in columns if name not in levelled]
-        donors = learn_donors(training, others, self.k) if self.method == "knn" and others else None
-        return Fills(values, indicators, donors, notes=self._notes({name: gaps[name] for name in gappy}))
+        donors = None
+        if self.method == "knn" and others:
+            donors = learn_donors(training, [*others, *_bystanders(training, [*columns, *skipped])], self.k)
+        return Fills(values, indicators, donors, notes=self._notes({name: gaps[name] for name in gappy}, skipped))
 
     def _typical(self, training: Training, name: str) -> Any:
         if self.method == "mode" or training.is_labels(name):
@@ -58,14 +67,25 @@ class Impute(Step):
         values = values[~np.isnan(values)]
         return float(values.mean() if self.method == "mean" else np.median(values, overwrite_input=True))
 
-    def _notes(self, gaps: dict[str, int]) -> tuple[str, ...]:
+    def _notes(self, gaps: dict[str, int], skipped: list[str]) -> tuple[str, ...]:
         ways = {"knn": f"from the {self.k} nearest complete rows", "mode": "with the commonest value"}
         way = ways.get(self.method, f"with the {self.method} or the commonest level")
-        return (
+        imputed = (
             f"Imputed {counted(sum(gaps.values()), 'value')} {way}: "
             f"{listing(f'{name} ({count:,})' for name, count in gaps.items())}. Standard errors and intervals "
-            "ignore that they were imputed, so they are too narrow.",
-        ) * bool(gaps)
+            "ignore that they were imputed, so they are too narrow."
+        )
+        spared = (
+            f"Impute skips {listing(skipped)}, whose gaps the formula tests with is.na(). "
+            "To fill gaps and mark them too, leave that out and use Impute(indicator=True)."
+        )
+        return (imputed,) * bool(gaps) + (spared,) * bool(skipped)
+
+
+def _bystanders(training: Training, columns: Sequence[str]) -> list[str]:
+    """The predictors that are not to be filled, but still say which rows are near."""
+    others = (name for name in training.predictors if name not in columns)
+    return [name for name in others if not gaps_in(training.table.column(name)).all()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +101,7 @@ class Fills(Change):
     @property
     def reads(self) -> Mapping[str, Sequence[str]]:
         shared = () if self.donors is None else self.donors.names
-        own = {name: (name,) for name in self.values} | dict.fromkeys(shared, shared)
+        own = {name: (name,) for name in self.values} | {name: shared for name in shared if name in self.values}
         return own | {added: (name,) for added, name in self.indicators.items()}
 
     @property

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deviance.data.columns import Column, Factor, Levels, as_factor
+from deviance.data.columns import Array, Column, Factor, Levels, as_factor, gaps_in, taken
 from deviance.design.factors import Tally
 from deviance.prepare.step import Change, Fetch, Step, Training, unused_name
 from deviance.runtime.errors import DevianceError, counted, is_within, listing
@@ -36,8 +36,9 @@ class PoolRare(Step):
 
         levels, pools, pooled, whole = {}, {}, [], []
         factors = self.suitable(columns, has_levels, "a factor or a column of text")
+        rows = _fitted_rows(training) if factors else slice(None)
         for name in factors if self.columns else (name for name in factors if name not in training.in_calls):
-            tally = Tally.of(training.table.column(name))
+            tally = Tally.of(taken(training.table.column(name), rows))
             if not (present := tally.levels()).values:
                 continue
             counts = np.array([tally.counts[text] for text in present.labels])
@@ -61,6 +62,15 @@ class PoolRare(Step):
         if self.threshold is None:
             return min(_SHARE * rows, _ROWS) - 1e-9
         return self.threshold * (rows if self.threshold < 1 else 1) - 1e-9
+
+
+def _fitted_rows(training: Training) -> Array | slice:
+    """A level that only dropped rows have would be unknown to the model, and so would a pool of such levels."""
+    lost = np.zeros(training.table.size, bool)
+    for name in training.predictors if training.drops_gaps else ():
+        if name not in training.probed:
+            lost |= gaps_in(training.table.column(name))
+    return np.flatnonzero(~lost) if lost.any() else slice(None)
 
 
 @dataclass(frozen=True, eq=False)

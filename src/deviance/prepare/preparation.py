@@ -73,18 +73,22 @@ class Roles:
     labels: Collection[str] = ()
     in_calls: Collection[str] = ()
     response: Callable[[Table], tuple[Column, Array | None]] | None = None
-    rows: Array | None = None  # those that have weight, unless all do
+    rows: Array | None = None  # those that have a response and weight, unless all do
+    probed: Collection[str] = ()
+    drops_gaps: bool = False  # whether the fit leaves out rows with gaps
 
 
 def learn_preparation(steps: Sequence[Step], table: Table, roles: Roles) -> PreparedTable:
     prepared, used, free = table, list(roles.used), set(roles.free)
     changes: list[Change] = []
     kinds: dict[str, str] = {}
-    for step in steps:
+    for at, step in enumerate(steps):
         rows = prepared if roles.rows is None else prepared.taken(roles.rows)
         response = None if roles.response is None else partial(roles.response, rows)
         columns, remarks = _columns_for(step, prepared, used, free, roles.fixed)
-        change = step.learn(Training(rows, roles.labels, roles.in_calls, response), columns)
+        drops_gaps = roles.drops_gaps and not any(later.fills or later.drops for later in steps[at + 1 :])
+        training = Training(rows, roles.labels, roles.in_calls, response, used, roles.probed, drops_gaps)
+        change = step.learn(training, columns)
         changes.append(change := replace(change, notes=(*change.notes, *remarks)))
         sources = dict.fromkeys(name for names in change.reads.values() for name in names)
         kinds |= {name: _kind(table, name) for name in sources if name in table.names and name not in kinds}

@@ -21,6 +21,9 @@ class Training:
     labels: Collection[str] = ()  # columns of numbers that the formula uses only as factors
     in_calls: Collection[str] = ()  # columns whose values a call depends on
     response: Callable[[], tuple[Column, Array | None]] | None = None  # with the weights; a factor for classes
+    predictors: Sequence[str] = ()  # all that the model still uses
+    probed: Collection[str] = ()  # columns inside is.na()
+    drops_gaps: bool = False  # whether a row that still has a gap in a predictor is lost to the fit
 
     def is_labels(self, name: str) -> bool:
         """Whether only equality between the column's values matters."""
@@ -60,6 +63,7 @@ class Step:
     columns: Any = field(default=None, kw_only=True)  # a tuple of names, or None for the default
 
     drops: ClassVar[bool] = False  # whether it drops or replaces columns, and so acts only on what `.` brings in
+    fills: ClassVar[bool] = False  # whether it fills gaps
 
     def __post_init__(self) -> None:
         if self.columns is None:
@@ -72,6 +76,11 @@ class Step:
     @property
     def name(self) -> str:
         return type(self).__name__
+
+    @property
+    def consults_others(self) -> bool:
+        """Whether it reads predictors besides those that it acts on."""
+        return False
 
     def learn(self, training: Training, columns: Sequence[str]) -> Change:
         """Takes those of the columns that suit it. One that the user named and does not suit is an error."""

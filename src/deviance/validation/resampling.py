@@ -2,8 +2,8 @@
 
 import math
 import unicodedata
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,8 @@ class Resampling:
     groups: str | Array | None = None  # a column, or a code for each row
     time: str | None = None
     given: tuple[Array, ...] = ()
+    # The index of the groups or of each split, if pandas gave one, to check that positions mean the same rows.
+    labels: tuple[pd.Index | None, ...] = field(default=(), metadata={"rows": True})
 
     def __post_init__(self) -> None:
         if len(self) > MAX_RESAMPLES:
@@ -65,6 +67,7 @@ class Resampling:
         """`response` has each row's stratum by the response, which by default counts only if that is `classes`."""
         if table.size < 2:
             raise DevianceError(f"A table of {counted(table.size, 'row')} cannot be divided.")
+        self._check_labels(table)
         if self.kind == "rolling":
             return draws.in_time(table, str(self.time), self.parts)
         if self.kind == "splits":
@@ -79,16 +82,34 @@ class Resampling:
             return (each for _ in range(self.repeats) for each in urn.folds(self.parts))
         return (urn.holdout(self.train) if self.kind == "holdout" else urn.bootstrap() for _ in range(self.repeats))
 
+    def _check_labels(self, table: Table) -> None:
+        if table.row_labels is None or table.whole is not None:
+            return
+        for labels, rows in zip(self.labels, self.given or [np.ones(table.size, bool)], strict=False):
+            if labels is None or (rows.dtype == bool and len(labels) != table.size):  # refused later, by its length
+                continue
+            if rows.dtype == bool and not labels.equals(table.index):
+                raise DevianceError(
+                    f"The index of the {'mask' if self.given else 'groups'} disagrees with the table's, so their rows "
+                    "may not correspond. Align them, or use to_numpy() to go by position."
+                )
+            if rows.dtype != bool and not labels.equals(table.index.take(rows.astype(np.intp) % table.size)):
+                raise DevianceError(
+                    "The training rows are an Index of labels, which in this table are not its positions. "
+                    "Pass the mask data.index.isin(rows), or use to_numpy() if they are positions."
+                )
+
 
 def _random(kind: str, seed: Any, stratify: Any, groups: Any, **sizes: Any) -> Resampling:
     if not isinstance(stratify, str | bool | None):
         raise DevianceError("stratify must be a column name, True for the response, or False.")
+    labels = (groups.index if isinstance(groups, pd.Series) else None,)
     if not isinstance(groups, str | None):
         if np.ndim(groups) != 1:
             raise DevianceError("groups must be a column name, or a label for each row.")
         groups = pd.factorize(pd.Series(groups))[0]
     stratify, groups = (_name(each) if isinstance(each, str) else each for each in (stratify, groups))
-    return Resampling(kind, seed=checked_seed(seed), stratify=stratify, groups=groups, **sizes)
+    return Resampling(kind, seed=checked_seed(seed), stratify=stratify, groups=groups, labels=labels, **sizes)
 
 
 def _name(column: Any) -> str:
@@ -126,12 +147,20 @@ def rolling(time_column: str, k: int = 5) -> Resampling:
 
 def splits(training_rows: Any) -> Resampling:
     """Given training rows, as positions from 0 or a mask, or a list of such. The other rows are tested."""
-    listed = list(np.asarray(training_rows) if isinstance(training_rows, pd.DataFrame) else np.atleast_1d(training_rows)
-                  if np.isscalar(training_rows) else training_rows)  # fmt: skip
-    given = tuple(np.array(rows) for rows in (listed if listed and np.ndim(listed[0]) else [listed]))
+    whole = np.asarray(training_rows) if hasattr(training_rows, "__array__") else training_rows
+    listed = list(whole) if isinstance(whole, Iterable) and getattr(whole, "shape", None) != () else [training_rows]
+    several = bool(listed and np.ndim(listed[0]))
+    given = tuple(np.array(rows) for rows in (listed if several else [listed]))
     if any(rows.ndim != 1 or not len(rows) or rows.dtype.kind not in "iub" for rows in given):
         raise DevianceError("splits needs the training rows as whole-number positions or a mask, or a list of such.")
-    return Resampling("splits", repeats=len(given), given=given)
+    labels = tuple(map(_labels_of, listed if several else [training_rows]))
+    return Resampling("splits", repeats=len(given), given=given, labels=labels)
+
+
+def _labels_of(rows: Any) -> pd.Index | None:
+    if isinstance(rows, pd.Series | pd.Index) and pd.api.types.is_bool_dtype(rows):
+        return getattr(rows, "index", None)
+    return rows if isinstance(rows, pd.Index) else None
 
 
 def split(

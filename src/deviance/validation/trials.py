@@ -1,7 +1,7 @@
 """Fitting recipes to resamples and scoring the rows that they left out."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -39,7 +39,14 @@ def checked(resampling: object) -> Resampling:
     return resampling
 
 
+def _start(plan: Plan) -> Recipe:
+    return plan if isinstance(plan, Recipe) else plan.start
+
+
 def trial(plan: Plan, truth: Truth, training: Table, testing: Table) -> Trial:
+    if _start(plan).reference is not None:  # no prediction depends on it, and these rows may lack that class
+        start = replace(_start(plan), reference=None)
+        plan = start if isinstance(plan, Recipe) else plan.with_start(start)
     try:
         with collecting_warnings() as doubts:
             fit: BaseFit = plan.fit(training)
@@ -52,7 +59,7 @@ def over_resamples(
     work: Callable[[Resample], T], resampling: Resampling, truth: Truth, table: Table, plans: Sequence[Plan]
 ) -> Iterator[T]:
     """The work's results in order. The resamples are drawn as they are needed, on the calling thread."""
-    learners = [(plan if isinstance(plan, Recipe) else plan.start).learner for plan in plans]
+    learners = [_start(plan).learner for plan in plans]
     compiled = any(learner is not None and learner.whole_columns for learner in learners)
     threaded = len(resampling) > 1 and (compiled or table.size * len(table.names) >= _WORTH_THREADS)
     resamples = resampling.resamples(table, _strata(truth), truth.fit.response.kind == "classes")

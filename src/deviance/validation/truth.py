@@ -7,10 +7,12 @@ import numpy as np
 
 from deviance.data.columns import Array, Column, Factor, Numbers, as_factor, gaps_in, label
 from deviance.data.table import GIVEN_WEIGHTS, Table, with_array
+from deviance.design.bases import Scaling
 from deviance.design.blueprint import as_weights, conformed
 from deviance.design.expressions import Scope, columns_in
 from deviance.fitting.base import BaseFit
 from deviance.fitting.predict import class_codes, for_every_row
+from deviance.formula import nodes
 from deviance.metrics.calibration import calibration_line
 from deviance.metrics.evaluation import Evaluation, evaluation_of_classes, evaluation_of_numbers
 from deviance.metrics.scores import class_scores, number_scores
@@ -35,7 +37,7 @@ class Truth:
         """A number for each row, or a probability for each class and row; NaN where the fit cannot score."""
         means = for_every_row(fit, table, unseen, lambda rows: fit.means(rows, table.size))
         if not self.classes:
-            return means
+            return self._in_own_units(fit, means)
         position = {label(each): at for at, each in enumerate(self.classes)}
         own = [position.get(label(fit.response.classes[k]), -1) for k in fit.response.order]
         if min(own) < 0:
@@ -44,6 +46,18 @@ class Truth:
         chances[own] = means if means.ndim == 2 else (1 - means, means)
         chances[:, np.isnan(chances[own[-1]])] = np.nan
         return chances
+
+    def _in_own_units(self, fit: BaseFit, means: Array) -> Array:
+        """A response such as `scale(y)` has another centre and unit in each resample."""
+        response = fit.blueprint.terms.response
+        assert response is not None
+        for part in nodes.walk(response):
+            theirs, ours = (each.blueprint.states.get(part.text) for each in (fit, self.fit))
+            if isinstance(theirs, Scaling) and isinstance(ours, Scaling) and theirs != ours:
+                if part != response:
+                    raise DevianceError(f"{fit.response_name} depends on the rows. Make the response a column.")
+                return (means * theirs.scales[0] + theirs.centres[0] - ours.centres[0]) / ours.scales[0]
+        return means
 
     def scorable(self, rows: Array, predictions: Array) -> Array:
         return self.known[rows] & ~np.isnan(np.atleast_2d(predictions)[0])

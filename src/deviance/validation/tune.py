@@ -2,28 +2,32 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from deviance.data.columns import Array
 from deviance.data.table import Table
 from deviance.fitting.base import BaseFit, Recipe, Search
 from deviance.fitting.preparing import checked_steps
 from deviance.fitting.recipes import pinned
+from deviance.formula import nodes
 from deviance.formula.parse import parse
 from deviance.formula.terms import substituted
-from deviance.runtime.errors import DevianceError, check_choice, collecting_warnings, counted, suggestion
+from deviance.runtime.errors import DevianceError, check_choice, collecting_warnings, counted, suggestion, whole_number
 from deviance.runtime.threads import Computing
-from deviance.validation.compare import LOSSES, Entrant, default_metric, race, score_table
+from deviance.validation.compare import LOSSES, Entrant, Heat, default_metric, race, score_table
 from deviance.validation.resampling import Resampling
+from deviance.validation.result import FEW_ROWS
 from deviance.validation.trials import Plan
 from deviance.validation.truth import truth_of
 
 MAX_CANDIDATES = 10_000
 _TUNING = "tuning"
+_OF_EACH_ROW = (*LOSSES, "accuracy")
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,15 +56,13 @@ class Tuned:
             among = [at for at in range(len(self.grid)) if any(heat.scores[at] for heat in heats)]
             scores = score_table(heats, range(len(self.grid)), among or [0])
             check_choice("metric", self.metric, list(scores.columns))
-            by_candidate = scores[self.metric].groupby(level="model")
-            means, errors = (
-                each.reindex(range(len(self.grid))).to_numpy() for each in (by_candidate.mean(), by_candidate.sem())
-            )
+            means, errors = self._means(scores[self.metric], heats)
             if np.isnan(means).all():
                 raise DevianceError(
                     f"{self.metric} is undefined in every resample. Use larger test sets or another metric."
                 )
-            best = int(np.nanargmin(means if self.metric in LOSSES else -means))
+            losses = means if self.metric in LOSSES else -means
+            best = int(np.isclose(losses, np.nanmin(losses), rtol=1e-12, atol=0).argmax())  # rounding breaks no tie
             fit = self._plan(self.grid[best], self.start).fit(table)
         notes = [
             f"Tuning chose {_spelled(self.grid[best])} from {counted(len(self.grid), 'candidate')}, by {self.metric} "
@@ -69,8 +71,25 @@ class Tuned:
         if failures := [(at, text) for heat in heats for at, text in enumerate(heat.failures) if text]:
             first = f"with {_spelled(self.grid[failures[0][0]])}: {failures[0][1]}"
             notes.append(f"{counted(len(failures), 'fit')} failed in tuning. First, {first}")
+        if unscored := sum(heat.unscored for heat in heats):
+            notes.append(
+                f"Tuning left out {counted(unscored, 'held-out row')} that some candidate could not score, "
+                "for a gap or an unseen level."
+            )
         memo = fit.memo | {_TUNING: {"means": means, "errors": errors, "best": best}}
         return replace(fit, search=self, notes=(*fit.notes, *notes), memo=memo)
+
+    def _means(self, scores: pd.Series, heats: Sequence[Heat]) -> tuple[Array, Array]:
+        """Each candidate's score and its standard error."""
+        table = scores.unstack("model").reindex(columns=range(len(self.grid)))
+        sizes = pd.Series([heats[at].scored for at in table.index], table.index)
+        if self.metric == "rmse" and sizes.median() < FEW_ROWS:  # pooled, or leave-one-out would give the mae
+            squares = (table**2).mul(sizes / sizes.mean(), axis=0)
+            means = np.sqrt(squares.mean())
+            return means.to_numpy(), (squares.sem() / (2 * means)).to_numpy()
+        if self.metric not in _OF_EACH_ROW and sizes.max() == 1:
+            raise DevianceError(f"{self.metric} means nothing on one row. Use larger test sets or another metric.")
+        return table.mean().to_numpy(), table.sem().to_numpy()
 
     def _judge(self, table: Table) -> BaseFit:
         """A model of the response alone, which knows its classes and event on these rows."""
@@ -90,7 +109,7 @@ def tune(fit: BaseFit, grid: Any, resampling: Resampling, metric: str | None) ->
 
 def _candidates(grid: Any) -> tuple[dict[str, Any], ...]:
     if isinstance(grid, pd.DataFrame):
-        grid = grid.to_dict("records")
+        grid = grid.astype(object).where(grid.notna(), None).to_dict("records")
     elif isinstance(grid, Mapping) and all(map(pd.api.types.is_list_like, grid.values())):
         choices = [list(values) for values in grid.values()]
         if math.prod(map(len, choices)) > MAX_CANDIDATES:
@@ -113,6 +132,7 @@ def _with_option(recipe: Recipe, name: str, value: Any) -> Recipe:
     """An option of the fitter, or of a step, as in "KeepBest.k" or just "k"."""
     own = [field.name for field in fields(recipe.learner)] if recipe.learner else []  # type: ignore[arg-type]
     if name in own:
+        value = whole_number(name, value, 0) if name == "folds" and not isinstance(value, str) else value
         return replace(recipe, learner=replace(recipe.learner, **{name: value}))  # type: ignore[type-var]
     if name == "prepare":
         return replace(recipe, prepare=checked_steps(value))
@@ -120,7 +140,9 @@ def _with_option(recipe: Recipe, name: str, value: Any) -> Recipe:
         old, new = parse(recipe.formula), parse(value)
         if new.response not in (None, old.response):
             raise DevianceError(f"Tuning needs one response, and {value} has another.")
-        return replace(recipe, formula=replace(new, response=old.response).text)
+        gone = _calls_in(old.predictors) - _calls_in(new.predictors)
+        baseline = {text: level for text, level in recipe.baseline.items() if text not in gone}
+        return replace(recipe, formula=replace(new, response=old.response).text, baseline=baseline)
     if name == "link" and recipe.fitter == "glm":
         return replace(recipe, link=value)
     options = {f"{step.name}.{field.name}": at for at, step in enumerate(recipe.prepare) for field in fields(step)}
@@ -133,6 +155,10 @@ def _with_option(recipe: Recipe, name: str, value: Any) -> Recipe:
     steps, at = list(recipe.prepare), options[found[0]]
     steps[at] = replace(steps[at], **{found[0].partition(".")[2]: value})
     return replace(recipe, prepare=tuple(steps))
+
+
+def _calls_in(node: nodes.Node) -> set[str]:
+    return {part.text for part in nodes.walk(node) if isinstance(part, nodes.Call)}
 
 
 def _spelled(settings: Mapping[str, Any]) -> str:
