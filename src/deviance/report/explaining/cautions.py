@@ -15,19 +15,30 @@ from deviance.report.wording import Phrases
 _OVERDISPERSED = 1.5  # Pearson's statistic over its degrees of freedom
 
 
+def is_selected(fit: BaseFit) -> bool:
+    return any(OPTIMISM in note for note in fit.notes) or any(isinstance(step, KeepBest) for step in fit.start.prepare)
+
+
+def is_imputed(fit: BaseFit) -> bool:
+    changes = fit.preparation.changes if fit.preparation else ()
+    return any(isinstance(change, Fills) and change.notes for change in changes)
+
+
 def on_making(fit: BaseFit, outcome: Outcome, say: Phrases) -> Iterator[str]:
     """The gravest first."""
     has_intervals = isinstance(fit, Fit) and fit.net is None
     if isinstance(fit, Fit):
         yield from _on_estimates(fit, say)
-    if any(OPTIMISM in note for note in fit.notes) or any(isinstance(step, KeepBest) for step in fit.start.prepare):
+    if is_selected(fit):
         yield say("selected")
-    if fit.preparation and any(isinstance(change, Fills) and change.notes for change in fit.preparation.changes):
+    if is_imputed(fit):
         yield say("imputed", has_intervals)
     if fit.table is not None and fit.n < fit.table.size:
         yield say("unused_rows", fit.table.size - fit.n, fit.table.size)
     if offsets := fit.blueprint.terms.offsets:
-        yield say("offset", [node.text for node in offsets], outcome.measure == "rate")
+        varied = {name for node in fit.blueprint.terms.variables for name in nodes.names_in(node)}
+        is_held = varied.isdisjoint(name for node in offsets for name in nodes.names_in(node))
+        yield say("offset", [node.text for node in offsets], is_held and outcome.measure == "rate")
     if not outcome.is_chance and not outcome.logged and not isinstance(fit.blueprint.terms.response, nodes.Name):
         yield say("transformed", outcome.name)
 

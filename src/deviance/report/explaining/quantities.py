@@ -65,6 +65,10 @@ class Quantity:
         moment = pd.Timestamp(seconds, unit="s") if self.kind == "date" else pd.Timedelta(seconds, unit="s")
         return str(moment).removesuffix(" 00:00:00")
 
+    def brief(self, value: float) -> str:
+        """Seven digits, unless that would lose the units of a large number or the time of a date."""
+        return self.text(float(f"{value:.{7 if self.kind == 'number' and abs(value) < 1e6 else 15}g}"))
+
     @property
     def _numbers(self) -> Array:
         assert isinstance(self.held, Numbers)
@@ -113,6 +117,8 @@ class Quantity:
             count, unit = next(fitting, _TIME_STEPS[-1])
             return Change("step", 0.0, count * _DAYS[unit], count, unit)
         size = 1.0 if _ONE_UNIT_SUITS[0] <= spread < _ONE_UNIT_SUITS[1] else 10.0 ** math.floor(math.log10(spread))
+        if size < 1 and self.held is not None and not (self._numbers % 1).any():  # a count
+            size = 1.0
         return Change("step", self.centre, self.centre + size, size)
 
     def multiple(self) -> Change:
