@@ -6,7 +6,6 @@ import pytest
 from helpers import close, quietly, random_table, refuses
 
 import deviance as dv
-from deviance.report.explain import explain as explain_fit
 from deviance.report.wording import environment
 
 DATA = random_table(300).assign(
@@ -18,8 +17,8 @@ DATA = random_table(300).assign(
 FIGURES = ["estimate", "lower", "upper"]
 
 
-def explain(model, row=None, language="en"):
-    return explain_fit(model._fit, row, language)
+def explain(model, *arguments, **options):
+    return model.explain(*arguments, **options)
 
 
 def test_the_credit_applicant_worked_by_hand():
@@ -128,6 +127,18 @@ def test_many_terms_and_odd_names():
     found = explain(dv.lm("y ~ .", data.assign(y=data.iloc[:, 0] + np.sin(np.arange(400)))))
     assert len(found.sentences) == 25 and "168 more" in found.sentences[-1]
     assert "{{ 7*7 }}<i>0 is higher" in found.sentences[0] and "<i>" not in found._repr_html_()
+
+
+def test_a_tree_speaks_in_the_datas_units():
+    data = DATA.assign(y=(DATA.day > "2021-01-01") * 10.0 + (DATA.w > 2))
+    found = explain(dv.tree("y ~ as.numeric(day) + w", data, cp=0.001, prepare=[dv.Scale()]), data.w[:100].idxmax())
+    assert found.contributions["value"].tolist() == ["", "day < 2021-01-02 12:00:00", "w ≥ 2.5"]
+
+
+def test_narrow_limits_are_told_apart():
+    data = DATA.assign(y=2 * DATA.x + DATA.v / 100)
+    lower, upper = map(float, re.findall(r"\+([\d.]+\d)", explain(dv.lm("y ~ x", data)).sentences[0]))
+    close([lower, upper], dv.lm("y ~ x", data).confint().loc["x"], 1e-5)
 
 
 def test_refusals():

@@ -50,10 +50,10 @@ def figure(value: float, digits: int = 3) -> str:
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 
-def ratio(value: float) -> str:
+def ratio(value: float, digits: int = 3) -> str:
     """With two digits of its distance from 1, so that it is never rounded to no difference."""
     near = 1e-12 < abs(value - 1) < 0.1
-    return figure(value, 1 + (value > 1) - math.floor(math.log10(abs(value - 1))) if near else 3)
+    return figure(value, max(1 + (value > 1) - math.floor(math.log10(abs(value - 1))) if near else 0, digits))
 
 
 def percent(share: float) -> str:

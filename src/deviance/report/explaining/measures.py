@@ -39,6 +39,13 @@ class Effect:
         return not (math.isnan(self.lower) or math.isnan(self.upper))
 
     @property
+    def digits(self) -> int:
+        """Enough to tell the limits apart."""
+        width = self.upper - self.lower
+        precision = abs(self.estimate) / width if width > 0 else 0
+        return min(math.floor(math.log10(precision)) + 3, 9) if 10 <= precision < math.inf else 3
+
+    @property
     def is_unclear(self) -> bool:
         return self.lower < self.is_ratio < self.upper
 

@@ -38,9 +38,7 @@ def value_text(column: Column) -> str:
     if gaps_in(column)[0]:
         return "NA"
     if isinstance(column, Numbers) and column.kind != "logical":
-        return Quantity("", column.kind, None).text(
-            float(f"{column.values[0]:.{7 if abs(column.values[0]) < 1e3 else 13}g}")
-        )
+        return Quantity("", column.kind, None).brief(column.values[0])
     factor = as_factor(column)
     return label(factor.levels[factor.codes[0]])
 
@@ -53,9 +51,11 @@ def by_term(fit: Fit, row: Table) -> list[Part]:
     products = np.atleast_2d(fit.estimates.basis.original(fit.estimates.coefficients)) * design
     diverging = np.asarray(fit.separated.reshape(products.shape).any(axis=0))
 
+    own = set(fit.columns)
+
     def text(*variables: nodes.Node) -> str:
         names = dict.fromkeys(n for node in variables for n in nodes.names_in(node) if n in blueprint.kinds)
-        return ", ".join(f"{name} = {_given(fit, row, prepared, name)}" for name in names)
+        return ", ".join(f"{name} = {_given(fit, row if name in own else prepared, name)}" for name in names)
 
     named = [(INTERCEPT, "", range(1))] * layout.intercept
     named += zip(blueprint.terms.labels, (text(*term) for term in blueprint.terms.terms), layout.spans, strict=True)
@@ -70,9 +70,8 @@ def by_term(fit: Fit, row: Table) -> list[Part]:
     return parts
 
 
-def _given(fit: BaseFit, row: Table, prepared: Table, name: str) -> str:
-    """The row's own value, unless a step made the column."""
-    column = row.column(name) if name in fit.columns else prepared.column(name)
+def _given(fit: BaseFit, row: Table, name: str) -> str:
+    column = row.column(name)
     return value_text(conformed(column, "date", name, "error") if fit.blueprint.kinds[name] == "date" else column)
 
 

@@ -41,6 +41,10 @@ def conditions_to(fit: TreeFit, node: int, quantities: Quantities) -> list[str]:
 
 def spelled(condition: Condition, quantities: Quantities) -> str:
     variable = next((node for node in quantities.codings if node.text == condition.name), None)
+    if isinstance(variable, nodes.Call) and variable.function == "as.numeric":
+        inner = variable.arguments[0]
+        if isinstance(inner, nodes.Name) and quantities[inner.name].kind in ("date", "duration"):
+            variable = inner
     if not isinstance(variable, nodes.Name):
         return condition.text(True)
     if condition.levels is not None:
@@ -48,8 +52,7 @@ def spelled(condition: Condition, quantities: Quantities) -> str:
         return f"{variable.name} = {levels}" if len(condition.levels) == 1 else f"{variable.name} ∈ {{{levels}}}"
     quantity = quantities[variable.name]
     low, high = (
-        quantity.text(float(f"{quantity.unscaled(end):.12g}")) if math.isfinite(end) else ""
-        for end in (condition.low, condition.high)
+        quantity.brief(quantity.unscaled(end)) if math.isfinite(end) else "" for end in (condition.low, condition.high)
     )
     if low and high:
         return f"{low} ≤ {variable.name} < {high}"
