@@ -75,9 +75,13 @@ def _matrix(table: Table, names: list[str], shown: set[str], is_matrix: bool) ->
     kept = [names[at] for at in places]
     with Computing():
         values = matrix_of(table, kept)
-        if not is_matrix:
-            values[~varies(values)] = np.nan
-        return pd.DataFrame(values[:, places] if is_matrix else correlations(values)(0, len(kept)), kept, kept)
+        return pd.DataFrame(values[:, places], kept, kept) if is_matrix else correlation_table(values, kept)
+
+
+def correlation_table(values: Array, names: list[str]) -> pd.DataFrame:
+    """NaN for a constant column. Overwrites `values`."""
+    values[~varies(values)] = 0  # or the rounding of its mean would pass for variation
+    return pd.DataFrame(correlations(values)(0, len(names)), names, names)
 
 
 def correlated(table: Table, names: Sequence[str], cutoff: float, exact: bool | None) -> list[str]:

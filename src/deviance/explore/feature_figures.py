@@ -15,8 +15,7 @@ from deviance.display.figures.features import Classes
 from deviance.display.figures.kinds import Drawings
 from deviance.display.figures.thinning import equal_groups, sample
 from deviance.display.figures.words import Say
-from deviance.explore.correlation import correlations
-from deviance.explore.tables import varies
+from deviance.explore.correlation import correlation_table
 from deviance.runtime.errors import DevianceError, whole_number
 
 _PANELS, _PAIRS, _MOST_PANELS, _MOST_PAIRS = 9, 5, 36, 10
@@ -96,7 +95,7 @@ class Features:
 
         classes = self._classes(say)
         axes, title, notes = self._panels(say, self.numbers, top, say("Density"), draw)
-        classes.key(axes, lines=True)
+        classes.key(axes, "lines")
         return style.finished(axes, title, notes)
 
     def _box(self, say: Say, *, top: int = _PANELS) -> Figure:
@@ -116,13 +115,13 @@ class Features:
 
         classes = self._classes(say)
         axes, title, notes = self._panels(say, self.numbers, top, say("Classes against values"), draw)
-        share = say("The line is the share of {}, from 0 to 1.", style.short(classes.names[-1], 20))
+        share = say("The line is the share of the upper class.")
         return style.finished(axes, title, [share * (len(classes.names) == 2), *notes])
 
     def _rows(self, say: Say, *, top: int = _PANELS) -> Figure:
         def draw(axes: Axes, name: str, column: Numbers) -> bool:
             style.labelled(axes, say("Row"), name)
-            style.whole_numbers(axes.xaxis, 3)
+            style.whole_numbers(axes.xaxis, 4)
             return marks.points(axes, self.positions, column.values, classes.codes, 1500)
 
         classes = self._classes(say)
@@ -140,7 +139,7 @@ class Features:
 
         classes = self._classes(say)
         axes, title, notes = self._panels(say, self.factors, top, say("Level counts"), draw)
-        classes.key(axes)
+        classes.key(axes, "bars")
         return style.finished(axes, title, [*notes, *self._on_levels(say)])
 
     def _on_levels(self, say: Say) -> Iterator[str]:
@@ -149,9 +148,10 @@ class Features:
 
     def _scatter(self, say: Say, *, top: int = _PANELS) -> Figure:
         def draw(axes: Axes, name: str, column: Column) -> bool:
-            if isinstance(column, Numbers):
+            if isinstance(column, Numbers) and not _has_few_values(column.values):
                 style.labelled(axes, name, response)
                 return features.against(axes, column.values, y)
+            column = as_factor(column)
             kept, labels = features.commonest(column.counts()), column.labels
             marks.boxes(axes, [y[column.codes == code] for code in kept], [labels[code] for code in kept], 14, False)
             style.labelled(axes, response, features.with_share(name, len(kept), len(labels)))
@@ -176,10 +176,7 @@ class Features:
 
     def _correlations(self, say: Say, *, top: int = estimates.MOST_ROWS) -> Figure:
         columns, notes = self._with_response(say, top, 100)
-        values = np.array(list(columns.values()))
-        values[~varies(values)] = np.nan
-        matrix = correlations(values)(0, len(columns))
-        return tables.correlations(say, pd.DataFrame(matrix, list(columns), list(columns)), notes)
+        return tables.correlations(say, correlation_table(np.array(list(columns.values())), list(columns)), notes)
 
 
 def _typed(column: Column, is_response: bool = False) -> Column:
@@ -189,6 +186,11 @@ def _typed(column: Column, is_response: bool = False) -> Column:
     if is_response and any(np.isin(column.values, pair).all() for pair in ((0, 1), (1, 2))):
         return as_factor(column)
     return Numbers(1970 + column.floats() / 365.2425 if column.kind == "date" else column.floats())
+
+
+def _has_few_values(values: Array) -> bool:
+    """So few that points would pile up in stripes. The first rows usually settle it."""
+    return all(pd.Series(each).nunique() <= 5 for each in (values[:1000], values))
 
 
 def _grouped(column: Column) -> Array:

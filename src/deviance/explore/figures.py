@@ -40,7 +40,7 @@ def _columns(result: Description, names: list[str], say: Say, *, columns: Any = 
     keys = list(result.groups)
     kept = features.commonest(np.array([each.n for each in result.groups.values()]), len(style.COLOURS))
     groups = {_group_name(result, keys[at]): result.groups[keys[at]] for at in kept} or {"": result}
-    every = style.panels(len(shown), (style.PANEL[0], 2.6))
+    every = style.panels(len(shown), (style.PANEL[0], 2.9))
     for axes, name in zip(every, shown, strict=True):
         if "counts" in result[name]:
             counts = pd.DataFrame(
@@ -53,7 +53,7 @@ def _columns(result: Description, names: list[str], say: Say, *, columns: Any = 
             style.labelled(axes, title=style.short(name, 30))
             notes.append(say("Boxes are quartiles, whiskers reach 5% and 95%, and dots are the extremes."))
     if keys and any("counts" in result[name] for name in shown):
-        style.key(every[0], list(groups), ", ".join(result.by))
+        style.key(every[0], list(groups), ", ".join(result.by), "bars")
     notes.append(say("The {:,} largest of {:,} groups.", len(kept), len(keys)) * (len(kept) < len(keys)))
     return style.finished(every[0], say("Columns of {:,} rows", result.n), notes)
 

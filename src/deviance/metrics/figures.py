@@ -68,7 +68,7 @@ def _roc(result: Result, basis: str, say: Say, *, thresholds: Any = None) -> Fig
         names = [f"{name} (AUC {own.auc:.3f})" for name, own in each.items()]
         return scores.roc(say, dict(zip(names, points, strict=True)), None, title, notes)
     (own,) = each.values()
-    name = f"AUC {own.auc:.3f}" + " ({:g}%: {:.3f}–{:.3f})".format(100 * own.level, *own.auc_interval) * bool(
+    name = f"AUC {own.auc:.3f}" + " ({:g}%: {:.3f}-{:.3f})".format(100 * own.level, *own.auc_interval) * bool(
         own.variance > 1e-30
     )
     notes.append(say("The numbers are cut-offs, and the ring marks the best by Youden's index."))

@@ -14,14 +14,14 @@ from matplotlib.figure import Figure
 from deviance.display.figures import marks, style
 from deviance.display.figures.words import Say
 
-_ROOM = 18  # letters across a node
-_MOST_UNITS, _MOST_WRITTEN = 20, 12
+ROOM = 18  # letters across a node
+_MOST_UNITS, _MOST_LINKS, _MOST_WRITTEN = 20, 80, 12
 _ON_WHITE: dict[str, Any] = {"bbox": {"facecolor": "white", "edgecolor": "none", "pad": 1}, "ha": "center"}
 
 
 @dataclass(frozen=True)
 class Node:
-    answer: str  # to its parent's question
+    answer: Sequence[str]  # to its parent's question: a comparison, or some levels
     lines: Sequence[str]
     question: str  # empty for a leaf
     series: int
@@ -47,22 +47,28 @@ def tree(say: Say, nodes: Mapping[int, Node], title: str, notes: Sequence[str]) 
         x, y, is_cut = across[number], number.bit_length(), bool(node.question) and 2 * number not in nodes
         tint = 1 - (0.06 + 0.4 * node.strength) * (1 - np.array(to_rgb(style.COLOURS[node.series])))
         box = {"boxstyle": "round,pad=0.35", "facecolor": tint, "edgecolor": style.GREY, "linewidth": 0.7}
-        text = "\n".join(style.short(line, _ROOM) for line in node.lines)
+        text = "\n".join(node.lines)
         style.remark(axes, text, (x, y), ha="center", bbox=box | {"linestyle": "--" if is_cut else "-"})
         if 2 * number in nodes:
             style.remark(axes, style.short(node.question, 26), (x, y + 0.33), **_ON_WHITE)
         if number > 1:
             above = across[number // 2]
             axes.plot([above, above, x, x], [y - 1, y - 0.55, y - 0.55, y], color=style.GREY, linewidth=0.8)
-            style.remark(axes, _two_lines(node.answer), (x, y - 0.37), fontsize=style.SMALL - 1, **_ON_WHITE)
+            style.remark(axes, _two_lines(say, node.answer), (x, y - 0.37), fontsize=style.SMALL - 1, **_ON_WHITE)
     axes.set(xlim=(-0.55, ends - 0.45), ylim=(levels + 0.3, 0.7))
     is_cut = any(node.question and 2 * number not in nodes for number, node in nodes.items())
     return style.finished(axes, title, [*notes, say("A dashed box splits further.") * is_cut])
 
 
-def _two_lines(answer: str) -> str:
-    first, *rest = style.folded(answer[:400], _ROOM + 1).split("\n")
-    return "\n".join(style.short(line, _ROOM + 1) for line in (first, " ".join(rest)) if line)
+def _two_lines(say: Say, answer: Sequence[str]) -> str:
+    lines: list[list[str]] = [[]]
+    for text in style.shortened(answer, ROOM + 2):
+        if lines[-1] and style.width(", ".join([*lines[-1], text])) > ROOM + 2:
+            lines.append([])
+        lines[-1].append(text)
+    if len(lines) > 2:
+        lines = [lines[0], [say("and {:,} more", len(answer) - len(lines[0]))]]
+    return "\n".join(map(", ".join, lines))
 
 
 def network(say: Say, layers: Sequence[pd.DataFrame], title: str, notes: Sequence[str]) -> Figure:
@@ -85,15 +91,18 @@ def network(say: Say, layers: Sequence[pd.DataFrame], title: str, notes: Sequenc
         for y, name in zip(heights[at], style.shortened(names[kept[at]], 26), strict=True):
             style.remark(axes, name, (at, y), (10 * side, 0), ha="left" if side > 0 else "right")
     axes.set(xlim=(-0.06, len(layers) + 0.06), ylim=(1.02, top - 0.04))
-    cut = say("Of a large layer, the {} units with the largest weights are shown.", _MOST_UNITS)
+    cut = say("Of a large layer, only the units and links with the largest weights are shown.")
+    is_cut = max(map(len, strengths)) > _MOST_UNITS or max(each.size for each in matrices) > _MOST_LINKS
     colours = say("Solid blue is a positive weight, dashed orange a negative one, and width is size.")
-    return style.finished(axes, title, [colours, *notes, cut * (max(map(len, strengths)) > _MOST_UNITS)])
+    return style.finished(axes, title, [colours, *notes, cut * is_cut])
 
 
 def _links(axes: Axes, ends: np.ndarray, weights: np.ndarray) -> None:
+    drawn = marks.largest(np.abs(weights), _MOST_LINKS)[::-1]
+    ends, weights = ends[drawn], weights[drawn]
     sizes = np.abs(weights) / (np.abs(weights).max() or 1)
     for own, colour, dash in ((weights >= 0, style.BLUE, "-"), (weights < 0, style.RED, "--")):
-        colours = [(*to_rgb(colour), 0.15 + 0.75 * size) for size in sizes[own]]
+        colours = [(*to_rgb(colour), 0.25 + 0.65 * size) for size in sizes[own]]
         look: dict[str, Any] = {"colors": colours, "linewidths": 0.3 + 2 * sizes[own], "linestyles": dash, "zorder": 1}
         if own.any():
             axes.add_collection(LineCollection(list(ends[own]), **look))

@@ -13,6 +13,8 @@ from deviance.display.figures import marks, style
 from deviance.display.figures.thinning import Array
 from deviance.display.figures.words import Say
 
+_DATES = ["%Y", "%Y-%m", "%y-%m-%d", "%m-%d %Hh", "%H:%M", "%H:%M:%S"]  # by how fine the ticks are
+
 
 @dataclass(frozen=True)
 class Effect:
@@ -37,7 +39,7 @@ def effects(
     for axes in every:
         axes.set_ylim(np.min(limits), np.max(limits))
     if len(series) > 1:
-        style.key(every[0], series, legend, lines=True, marks=any(isinstance(each.values, list) for each in found))
+        style.key(every[0], series, legend, "both" if any(isinstance(each.values, list) for each in found) else "lines")
     return style.finished(every[0], title, [*notes, *more])
 
 
@@ -45,7 +47,7 @@ def _of_numbers(axes: Axes, effect: Effect) -> None:
     x, order = effect.values, np.argsort(effect.values)
     if x.dtype.kind == "M":
         axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=2, maxticks=5))
-        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, ["%Y", "%Y-%m", "%m-%d", *["%X"] * 3]))
+        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, None, _DATES, _DATES, show_offset=False, usetex=False))
     for series, (middle, lower, upper) in enumerate(effect.curves[..., order].transpose(1, 0, 2)):
         axes.fill_between(x[order], lower, upper, color=style.COLOURS[series], alpha=0.16, linewidth=0)
         marks.line(axes, x[order], middle, series, marker="o" * (len(x) == 1))

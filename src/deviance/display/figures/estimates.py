@@ -59,12 +59,19 @@ def forest(say: Say, table: pd.DataFrame, title: str, label: str, notes: Sequenc
         style.logarithmic(axes, np.exp(low), np.exp(high))
     else:
         axes.set_xlim(low, high)
-    marks.beside(axes, ["{} ({}, {})".format(*map(brief, row)) for row in values.T])
+    marks.beside(axes, [_with_limits(row) for row in values.T])
     style.labelled(axes, label)
     if table.empty:
         style.empty(axes, say("Nothing to draw"))
     runs_off = ((scaled <= low) | (scaled >= high)).any()
     return style.finished(axes, title, [*notes, say("An arrow marks a value beyond the scale.") * bool(runs_off)])
+
+
+def _with_limits(values: Array) -> str:
+    """With more digits where a ratio is so near 1 that its limits would look alike."""
+    digits = next((count for count in range(3, 10) if f"{values[1]:.{count}g}" != f"{values[2]:.{count}g}"), 3)
+    plain = ["0" if not value else f"{value:.0f}" if 1000 <= abs(value) < 1e6 else f"{value:#.{digits}g}".rstrip(".") for value in values]
+    return "{} ({}, {})".format(*(text if np.isfinite(value) else brief(value) for text, value in zip(plain, values, strict=True)))
 
 
 def _extent(values: Array, farthest: float) -> tuple[float, float]:
@@ -94,9 +101,10 @@ def shaded(shades: pd.DataFrame, texts: Any, scale: str, signed: bool = False) -
     style.named_columns(axes, shades.columns, int(13 * max(cell * columns, 3)), 22)
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0)
+    size = style.LARGE if max(rows, columns) <= 3 else style.SMALL
     for (row, column), value in np.ndenumerate(values) if is_written else ():
         colour = "white" if abs(value) > 0.7 else style.INK
-        style.remark(axes, texts[row][column], (column, row), ha="center", color=colour, in_layout=False)
+        style.remark(axes, texts[row][column], (column, row), ha="center", color=colour, in_layout=False, fontsize=size)
     if scale:
         bar = axes.figure.colorbar(mesh, shrink=0.7)
         bar.set_label(scale, fontsize=style.SMALL, color=style.INK)

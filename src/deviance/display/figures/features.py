@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from deviance.display.figures import marks, style
-from deviance.display.figures.thinning import Array, equal_groups, group_means, sample, trend
+from deviance.display.figures.thinning import Array, profile, sample, trend
 from deviance.display.figures.words import Say
 
 MOST_LEVELS = 12
@@ -30,9 +30,13 @@ class Classes:
     def rows(self) -> list[Array]:
         return [np.flatnonzero(self.codes == code) for code in range(len(self.names))]
 
-    def key(self, axes: Axes, lines: bool = False) -> None:
+    @cached_property
+    def jitter(self) -> Array:
+        return np.random.default_rng(0).uniform(-1, 1, len(self.codes))
+
+    def key(self, axes: Axes, of: str = "points") -> None:
         if self.title:
-            style.key(axes, self.names, self.title, lines, marks=not lines)
+            style.key(axes, self.names, self.title, of)
 
 
 def density(axes: Axes, values: Array, classes: Classes) -> None:
@@ -50,7 +54,7 @@ def density(axes: Axes, values: Array, classes: Classes) -> None:
             heights = np.convolve(np.bincount(places, minlength=_GRID), kernel, "valid") / (
                 kernel.sum() * step * len(each)
             )
-            axes.fill_between(grid, heights, color=style.COLOURS[series], alpha=0.1, linewidth=0)
+            axes.fill_between(grid, heights, color=style.COLOURS[series], alpha=0.3 / max(len(own), 3), linewidth=0)
             marks.line(axes, grid, heights, series, linewidth=1.3)
     axes.set_ylim(bottom=0)
 
@@ -65,13 +69,11 @@ def _bandwidth(values: Array) -> float:
 def strip(axes: Axes, values: Array, classes: Classes) -> bool:
     """Each class on a line of its own, jittered. Of two, the second's share runs between the lines."""
     is_pair = len(classes.names) == 2
-    heights = classes.codes + np.random.default_rng(0).uniform(-1, 1, len(values)) * (0.07 if is_pair else 0.25)
+    heights = classes.codes + classes.jitter * (0.07 if is_pair else 0.25)
     was_thinned = marks.points(axes, values, heights, classes.codes, 1500)
     style.named_rows(axes, classes.names, 16)
     if is_pair:
-        known = ~np.isnan(values)
-        groups = equal_groups(values[known], min(max(known.sum() // 15, 2), 12))
-        _, x, share = group_means(groups, None, values[known], classes.codes[known])
+        _, x, share = profile(values, classes.codes, min(max(len(values) // 15, 2), 12))
         marks.line(axes, x, share, color=style.INK, marker="o", markersize=3, linewidth=1.1)
         axes.set_ylim(-0.15, 1.15)
     return was_thinned
@@ -94,7 +96,7 @@ def stacked(axes: Axes, say: Say, counts: pd.DataFrame, name: str, most: int = M
     for colour, own, end in zip(style.COLOURS, values, values.cumsum(axis=0), strict=False):
         axes.barh(places, own, 0.7, end - own, color=colour, edgecolor="white", linewidth=0.5)
     axes.set_xlim(0, 1.04 * values.sum(axis=0).max(initial=1))
-    style.whole_numbers(axes.xaxis, 3)
+    style.whole_numbers(axes.xaxis, 4 if values.max(initial=0) < 1e4 else 2)
     style.labelled(axes, say("Rows"), title=with_share(name, len(shown), max(len(counts), levels)))
 
 
@@ -109,7 +111,7 @@ def pairs(say: Say, columns: Mapping[str, Array], classes: Classes, ellipses: bo
     figure, was_thinned = style.chart((side + 0.6 + 1.2 * bool(classes.title), side + 0.8)), False
     grid = figure.add_gridspec(count, count)
     every = {
-        place: style.styled(figure.add_subplot(grid[place]), 3)
+        place: style.styled(figure.add_subplot(grid[place]), 4)
         for place in np.ndindex(count, count)
         if place[0] >= place[1]
     }

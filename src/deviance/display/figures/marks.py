@@ -60,8 +60,8 @@ def name_points(
 
     `gap` is the height of a line, as a share of the axes.
     """
-    axes.get_xlim(), axes.get_ylim()  # settles the limits
-    across, up = (axes.transScale + axes.transLimits).transform(np.column_stack([x, y])).T
+    axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
+    across, up = (axes.transData - axes.transAxes).transform(np.column_stack([x, y])).T
     up -= drop * gap
     halo = [patheffects.withStroke(linewidth=2.5, foreground="white")]
     placed: list[tuple[float, float, float]] = []
@@ -78,7 +78,7 @@ def name_points(
             if 0 < height < 1 and not any(a < high and low < b and abs(height - h) < gap * 0.9 for a, b, h in placed)
         )
         placed.append((low, high, height := next(clear, up[at])))
-        leader = {"arrowstyle": "-", "color": style.GREY, "linewidth": 0.5, "relpos": (float(side < 0), 0.5)}
+        leader = {"arrowstyle": "-", "color": style.INK, "linewidth": 0.5, "shrinkA": 0, "relpos": (float(side < 0), 0.5)}
         place: dict[str, Any] = {"textcoords": "axes fraction", "in_layout": False, "path_effects": halo}
         place |= {"ha": "left" if side > 0 else "right", "arrowprops": None if height == up[at] else leader}
         style.remark(axes, text, (x[at], y[at]), (start, height), **place, **look)

@@ -48,6 +48,7 @@ def _completed(axes: Axes, say: Say, cloud: Cloud, x: Array | None = None) -> li
     style.labelled(axes, cloud.x_label, cloud.y_label)
     known = np.isfinite(x) & np.isfinite(cloud.y)
     worst = cloud.worst[known[cloud.worst]]
+    axes.plot(x[worst], cloud.y[worst], "o", color=style.BLUE, markersize=3.5)
     marks.name_points(axes, x[worst], cloud.y[worst], list(cloud.index[worst]))
     if not known.any():
         style.empty(axes, say("Nothing to draw"))

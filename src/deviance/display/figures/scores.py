@@ -12,11 +12,14 @@ from deviance.display.figures.thinning import Array, along, trend
 from deviance.display.figures.words import Say
 
 
-def _unit_square(x: str, y: str, has_key: bool, top: float = 1) -> Axes:
-    axes = style.single((style.SQUARE[0] + 1.7 * has_key, style.SQUARE[1]))
+def _square(axes: Axes, x: str, y: str, title: str = "", top: float = 1) -> Axes:
     axes.set(xlim=(-0.02 * top, 1.02 * top), ylim=(-0.02 * top, 1.02 * top))
-    style.labelled(axes, x, y)
+    style.labelled(axes, x, y, title)
     return axes
+
+
+def _unit_square(x: str, y: str, has_key: bool) -> Axes:
+    return _square(style.single((style.SQUARE[0] + 1.7 * has_key, style.SQUARE[1])), x, y)
 
 
 def _curves(axes: Axes, curves: Mapping[str, tuple[Array, Array]], drawstyle: str = "default") -> None:
@@ -24,7 +27,7 @@ def _curves(axes: Axes, curves: Mapping[str, tuple[Array, Array]], drawstyle: st
         kept = along(x, y)
         marks.line(axes, x[kept], y[kept], series, drawstyle=drawstyle)
     if len(curves) > 1:
-        style.key(axes, list(curves), lines=True, marks=False)
+        style.key(axes, list(curves))
 
 
 def roc(
@@ -58,20 +61,18 @@ def by_threshold(say: Say, table: pd.DataFrame, best: float, title: str, notes: 
         style.guide(axes, x=best)
     axes.set_ylim(-0.02, 1.02)
     style.labelled(axes, say("Cut-off"), say("Metric"))
-    style.key(axes, list(table.columns), lines=True, marks=False)
+    style.key(axes, list(table.columns))
     return style.finished(axes, title, notes)
 
 
 def calibration(say: Say, curves: Mapping[str, pd.DataFrame], title: str, notes: Sequence[str]) -> Figure:
-    """The scale shrinks to suit a rare event."""
-    top = min(1.1 * max(curve[["predicted", "upper"]].max(axis=None) for curve in curves.values()), 1)
-    axes = _unit_square(say("Predicted probability"), say("Observed share"), len(curves) > 1, top)
-    style.guide(axes)
-    for series, curve in enumerate(curves.values()):
-        marks.line(axes, curve["predicted"], curve["observed"], series, linewidth=0.9)
-        marks.ranges(axes, curve["predicted"], curve["observed"], curve["lower"], curve["upper"], series)
-    if len(curves) > 1:
-        style.key(axes, list(curves), lines=True)
+    """A panel for each curve, whose scale shrinks to suit a rare event."""
+    every = style.panels(len(curves), (3.4, 3.2), style.SQUARE)
+    for axes, (name, curve) in zip(every, curves.items(), strict=True):
+        _square(axes, say("Predicted probability"), say("Observed share"), name, min(1.1 * curve[["predicted", "upper"]].max(axis=None), 1))
+        style.guide(axes)
+        marks.line(axes, curve["predicted"], curve["observed"], linewidth=0.9)
+        marks.ranges(axes, curve["predicted"], curve["observed"], curve["lower"], curve["upper"])
     return style.finished(axes, title, [say("Groups of equal size, with {:g}% intervals.", 95), *notes])
 
 

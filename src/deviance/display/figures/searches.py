@@ -59,7 +59,8 @@ def paths(say: Say, table: pd.DataFrame, chosen: float, title: str) -> Figure:
     """A column for each coefficient, by falling penalty."""
     axes, x, values = style.single((8, 4.6)), table.index.to_numpy(), table.to_numpy().T
     sizes = np.abs(values).max(axis=1, initial=0)
-    shown = marks.largest(np.where(sizes > 0, sizes, np.nan), _MOST_PATHS)
+    order = np.lexsort([-sizes, (values != 0).argmax(axis=1)])
+    shown = order[sizes[order] > 0][:_MOST_PATHS]
     rest = [np.column_stack([x, values[at]]) for at in shown[_MOST_COLOURED:]]
     axes.add_collection(LineCollection(rest, colors="#BBBBBB", linewidths=0.6, zorder=1))
     for series, at in enumerate(shown[:_MOST_COLOURED]):
@@ -68,8 +69,8 @@ def paths(say: Say, table: pd.DataFrame, chosen: float, title: str) -> Figure:
     style.logarithmic(axes, x.max() * 1.1, x.min() / 1.1)
     style.labelled(axes, say("{} (log scale)", say("Penalty")), say("Coefficient"))
     if len(shown):
-        style.key(axes, list(table.columns[shown[:_MOST_COLOURED]]), lines=True, marks=False)
-    notes = [say("The dotted line marks the model's choice."), say("The largest are in colour.") * bool(rest)]
+        style.key(axes, list(table.columns[shown[:_MOST_COLOURED]]))
+    notes = [say("The dotted line marks the model's choice."), say("The first to enter are in colour.") * bool(rest)]
     return style.finished(axes, title, [*notes, marks.selection_note(say, len(shown), int(np.count_nonzero(sizes)))])
 
 
@@ -98,7 +99,7 @@ def errors(
     if level is not None:
         style.guide(axes, y=level)
     if len(curves) > 1:
-        style.key(axes, list(curves), lines=True)
+        style.key(axes, list(curves), of="both")
     style.labelled(axes, say("{} (log scale)", labels[1]) if is_log else labels[1], labels[2])
     rule = say("The dotted line is one standard error above the least error.") * (level is not None)
     return style.finished(axes, labels[0], [say("Bars are one standard error. The ring marks the choice."), rule])
@@ -127,7 +128,7 @@ def progress(say: Say, table: pd.DataFrame, labels: tuple[str, str, str], kept: 
     if kept is not None:
         style.guide(axes, x=kept)
     if table.shape[1] > 1:
-        style.key(axes, list(table.columns), lines=True, marks=False)
+        style.key(axes, list(table.columns))
     style.whole_numbers(axes.xaxis)
     style.labelled(axes, *labels[1:])
     return style.finished(axes, labels[0], [say("The dotted line marks the model's choice.") * (kept is not None)])

@@ -14,8 +14,10 @@ import numpy as np
 from matplotlib import get_data_path, ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, get_font
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
@@ -25,7 +27,7 @@ from deviance.display.text import printable, width
 BLUE, RED, INK, GREY, PALE = "#0072B2", "#D55E00", "#222222", "#777777", "#E4E4E4"
 COLOURS = (BLUE, RED, "#009E73", "#E69F00", "#CC79A7", "#56B4E9", INK, "#999999")
 MARKERS = ("o", "^", "s", "D", "v", "P", "X", "*")
-DASHES: tuple[Any, ...] = ("-", "--", "-.", ":") * 2
+DASHES = ("-", "--", "-.", ":") * 2
 SMALL, NORMAL, LARGE = 8.5, 9.5, 11.5  # points
 WIDE, SQUARE, PANEL = (6.8, 4.4), (5.4, 5.2), (3.9, 3.1)  # inches
 
@@ -42,7 +44,9 @@ class Chart(Figure):
 
 
 def chart(size: tuple[float, float]) -> Chart:
-    return Chart(size, dpi=110, facecolor="white", layout="constrained")
+    figure = Chart(size, dpi=110, facecolor="white", layout=ConstrainedLayoutEngine(w_pad=0.08, h_pad=0.06))
+    FigureCanvasAgg(figure)
+    return figure
 
 
 def styled(axes: Axes, ticks: int = 5) -> Axes:
@@ -102,8 +106,10 @@ def named_columns(axes: Axes, names: Iterable[Any], level: int, room: int = 18) 
     """Names along the bottom, slanted unless they fit in `level` letters."""
     texts = shortened(names, room)
     is_crowded = len(texts) * (max(map(width, texts), default=0) + 1) > level
-    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
-    axes.set_xticks(range(len(texts)), texts, **slant)
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    if 3.2 * len(texts) > level:
+        slant = {"rotation": 90}
+    axes.set_xticks(range(len(texts)), texts, **slant if is_crowded else {})
     return np.arange(len(texts))
 
 
@@ -146,11 +152,12 @@ def empty(axes: Axes, reason: str) -> None:
     axes.set(xticks=[], yticks=[])
 
 
-def key(axes: Axes, names: Sequence[str], title: str = "", lines: bool = False, marks: bool = True) -> None:
-    """The figure's legend, beside the panels so that it hides nothing."""
+def key(axes: Axes, names: Sequence[str], title: str = "", of: str = "lines") -> None:
+    """The legend of "lines", "points", "both" or "bars", beside the panels so that it hides nothing."""
+    markers = {"lines": [""] * len(MARKERS), "bars": ["s"] * len(MARKERS)}.get(of, MARKERS)
     handles = [
-        Line2D([], [], color=colour, marker=marker if marks else "", linestyle=dash if lines else "", markersize=5)
-        for colour, marker, dash, _ in zip(COLOURS, MARKERS, DASHES, names, strict=False)
+        Line2D([], [], color=colour, marker=marker, linestyle=dash * (of in ("lines", "both")), markersize=5.5)
+        for colour, marker, dash, _ in zip(COLOURS, markers, DASHES, names, strict=False)
     ]
     look: dict[str, Any] = {"frameon": False, "fontsize": SMALL, "title_fontsize": SMALL, "alignment": "left"}
     figure: Any = axes.figure

@@ -86,6 +86,8 @@ def biplot(say: Say, scores: pd.DataFrame, loadings: pd.DataFrame, labels: Seque
     """Both have two columns. The axes have one scale, so that angles are true."""
     axes, (x, y) = style.single((6.4, 6.4)), scores.to_numpy().T
     was_thinned = marks.points(axes, x, y)
+    for dots in axes.lines:
+        dots.set_color(style.COLOURS[5])  # pale, under the arrows
     lengths, reach = np.hypot(*loadings.to_numpy().T), np.nanmax(np.abs(scores.to_numpy()))
     longest = marks.largest(lengths, _MOST_ARROWS)
     tips = loadings.to_numpy()[longest] * 0.8 * reach / lengths.max()
@@ -93,7 +95,7 @@ def biplot(say: Say, scores: pd.DataFrame, loadings: pd.DataFrame, labels: Seque
     for tip in tips:
         arrow = {"arrowstyle": "->", "color": style.RED, "linewidth": 1.1, "shrinkA": 0, "shrinkB": 0}
         axes.annotate("", tuple(tip), (0, 0), arrowprops=arrow)
-    marks.name_points(axes, tips[:, 0], tips[:, 1], list(loadings.index[longest]), 0.032, outward=True, color=style.RED)
+    marks.name_points(axes, tips[:, 0], tips[:, 1], list(loadings.index[longest]), 0.032, outward=True)
     for at in np.flatnonzero(~np.isnan(x)) if len(x) <= _MOST_NAMED_ROWS else ():
         style.remark(axes, style.short(scores.index[at], 12), (x[at], y[at]), (0, 7), ha="center", color=style.GREY)
     style.guide(axes, x=0)

@@ -7,6 +7,7 @@ Array = np.ndarray
 MOST_POINTS = 3000
 _CELLS = 48  # along each side
 _LEAST_A_CLASS = 60
+_ENOUGH = 100_000  # rows, for averages as smooth as the eye can tell
 
 
 def sample(size: int, classes: Array | None = None, most: int = MOST_POINTS) -> Array:
@@ -42,6 +43,8 @@ def thinned(x: Array, y: Array, classes: Array | None = None, most: int = MOST_P
         return rows
     places, owners = cells(x) * _CELLS + cells(y), np.full(_CELLS**2, -1)
     owners[places] = np.arange(len(x))
+    shuffled = np.random.default_rng(0).integers(len(x), size=_ENOUGH)
+    owners[places[shuffled]] = shuffled  # the last rows alone would make stripes of a sorted column
     owners[places[rows]] = -1
     return np.unique(np.concatenate([rows, owners[owners >= 0], [x.argmin(), x.argmax(), y.argmin(), y.argmax()]]))
 
@@ -68,14 +71,17 @@ def group_means(groups: Array, weights: Array | None, *values: Array) -> list[Ar
     return [sizes, *(np.bincount(groups, each if weights is None else each * weights) / sizes for each in values)]
 
 
+def profile(x: Array, y: Array, count: int) -> list[Array]:
+    """The size, mean x and mean y of up to so many equal groups by x. Of very many rows, a sample."""
+    rows = np.random.default_rng(0).integers(len(x), size=_ENOUGH) if len(x) > 2 * _ENOUGH else np.arange(len(x))
+    rows = rows[np.isfinite(x[rows]) & np.isfinite(y[rows])]
+    return group_means(equal_groups(x[rows], count), None, x[rows], y[rows]) if len(rows) else [x[:0]] * 3
+
+
 def trend(x: Array, y: Array, span: float = 0.67) -> tuple[Array, Array]:
     """A local linear smooth with tricube weights, through group means. Nothing if there are too few places."""
-    known = np.isfinite(x) & np.isfinite(y)
-    if known.sum() < 10:
-        return x[:0], y[:0]
-    x, y = x[known], y[known]
-    sizes, x, y = group_means(equal_groups(x, 100), None, x, y)
-    if len(x) < 5:
+    sizes, x, y = profile(x, y, 100)
+    if len(x) < 5 or sizes.sum() < 10:
         return x[:0], y[:0]
     offsets = x - x[:, None]
     reach = 1.001 * np.quantile(np.abs(offsets), span, axis=1, method="higher", keepdims=True)

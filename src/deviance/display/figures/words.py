@@ -104,7 +104,7 @@ KOREAN = {
     "Coefficient path": "계수 경로",
     "Penalty": "벌점",
     "The dotted line marks the model's choice.": "점선은 모형이 선택한 값입니다.",
-    "The largest are in colour.": "큰 계수만 색으로 표시했습니다.",
+    "The first to enter are in colour.": "먼저 들어온 계수만 색으로 표시했습니다.",
     "Cross-validation": "교차검증",
     "Mean squared error": "평균제곱오차",
     "Mean deviance": "평균 이탈도",
@@ -116,6 +116,7 @@ KOREAN = {
     "A box has the predicted class and its share.": "상자에는 예측 범주와 그 비율이 있습니다.",
     "A box has the mean.": "상자의 값은 평균입니다.",
     "A dashed box splits further.": "파선 상자 아래의 분할은 생략했습니다.",
+    "and {:,} more": "외 {:,}개",
     "Leaves": "끝마디 수",
     "Error, relative to no split": "상대 오차 (분할 전 = 1)",
     "Out-of-bag error": "OOB 오차",
@@ -126,8 +127,8 @@ KOREAN = {
     "Solid blue is a positive weight, dashed orange a negative one, and width is size.": (
         "파란 실선은 양의 가중치, 주황 파선은 음의 가중치이며, 굵기는 크기입니다."
     ),
-    "Of a large layer, the {} units with the largest weights are shown.": (
-        "큰 층은 가중치가 가장 큰 노드 {}개만 표시했습니다."
+    "Of a large layer, only the units and links with the largest weights are shown.": (
+        "큰 층은 가중치가 큰 노드와 연결만 표시했습니다."
     ),
     "The weights are on the scaled columns.": "가중치는 표준화한 변수 기준입니다.",
     "Loss curve": "손실 곡선",
@@ -180,7 +181,7 @@ KOREAN = {
     "Density": "밀도",
     "Box plots": "상자그림",
     "Classes against values": "값에 따른 범주",
-    "The line is the share of {}, from 0 to 1.": "선은 {}의 비율(0에서 1)입니다.",
+    "The line is the share of the upper class.": "선은 위쪽 범주의 비율입니다.",
     "Values by row": "행 순서에 따른 값",
     "Level counts": "수준별 빈도",
     "Of many levels, the commonest are shown.": "수준이 많으면 가장 흔한 것만 표시했습니다.",

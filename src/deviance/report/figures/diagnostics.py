@@ -47,7 +47,8 @@ def _figure(kinds: list[str], fit: Fit, say: Say, *, labels: int = 3, bins: int 
             if kind == "binned" and len(fit.response.classes) > 2:
                 commonest = np.sort(marks.largest(rows.chances[0].sum(axis=1), _MOST_CLASSES))
                 panels += [partial(rows.binned, place=place) for place in commonest]
-                notes.append(marks.selection_note(say, len(commonest), len(fit.response.classes)))
+                count = len(fit.response.classes)
+                notes.append(say("The {:,} commonest of {:,} classes.", len(commonest), count) * (len(commonest) < count))
             else:
                 panels.append(getattr(rows, kind))
         name = style.short(fit.response_name)

@@ -66,7 +66,8 @@ def _forest(
     else:
         table = limits.assign(estimate=fit.coefficients)[["estimate", "lower", "upper"]]
     wanted = slopes(fit, len(table)) & ~fit.aliased
-    strength = np.where(fit.separated, np.inf, np.nan_to_num(np.abs(fit.coefficients / wald.standard_errors(fit))))
+    # A rare level that separates is weak evidence, so it ranks as barely significant.
+    strength = np.where(fit.separated, 2, np.nan_to_num(np.abs(fit.coefficients / wald.standard_errors(fit))))
     shown = np.sort(marks.largest(np.where(wanted, strength, np.nan), top))
     intervals = say("{:g}% profile-likelihood intervals.", 100 * level)
     if method == "wald" or fit.family.is_least_squares:
@@ -184,7 +185,7 @@ def _columns(fit: BaseFit, say: Say, columns: Any, given: Mapping[str, Any]) -> 
     else:
         names = [name for name in fit.columns if name not in given]
     if columns is None and len(names) > _MOST_PANELS:
-        ranked = [name for name in permutation_importance(fit, None, 1, 0).index if name in names]
+        ranked = [name for name in permutation_importance(fit, None, 1, 0).index if name not in given]
         return ranked[:_MOST_PANELS], [say("The {:,} most important of {:,} columns.", _MOST_PANELS, len(names))]
     if not 0 < len(names) <= _MOST_NAMED:
         raise DevianceError(f"Effects need from 1 to {_MOST_NAMED} columns that vary, not {len(names)}. Set columns=.")
@@ -214,5 +215,6 @@ def _how_held(fit: BaseFit, say: Say, given: Mapping[str, Any], varied: list[str
         *notes,
         say("Other columns are at their mean or commonest level.") * (len(fit.columns) > 1 + len(given)),
         say("The model has interactions, so effects differ at other values.") * interacts,
+        say("Under separation, some estimates are not finite.") * bool(fit.separated.any()),
         say("With {:g}% confidence intervals.", 100 * level) * (fit.net is None),
     ]

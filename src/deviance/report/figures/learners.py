@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from deviance.data.columns import label
-from deviance.display.figures import diagrams, estimates, searches, style
+from deviance.data.columns import Array, label
+from deviance.display import numbers
+from deviance.fitting.predict import class_codes
+from deviance.display.figures import diagrams, searches, style
 from deviance.display.figures.kinds import Drawings
 from deviance.display.figures.words import Say
 from deviance.report.figures.effects import subject
@@ -28,33 +30,38 @@ def suited_to(fit: Any) -> Drawings:
 
 def _tree(fit: Any, say: Say, *, leaves: int = 10) -> Figure:
     """Of a larger tree, the splits that pruning would keep longest."""
-    from deviance.fitting.predict import class_codes
     from deviance.report.conditions import condition_of
 
-    records, classes = fit.cart.nodes, fit.response.classes
+    records, nodes = fit.cart.nodes, {}
     shown = _strongest(records, whole_number("leaves", leaves, 1, 64))
-    values, nodes = fit.cart.values[list(shown.values())], {}
-    codes = class_codes(fit, fit.as_means(values)) if classes else np.zeros(len(values), int)
-    strengths = (
-        values[np.arange(len(codes)), codes] if classes else (values[:, 0] - values.min()) / (np.ptp(values) or 1)
-    )
-    for (number, at), code, own, strength in zip(shown.items(), codes, values, strengths, strict=True):
-        record, answer = records[at], ""
-        if at:
-            condition = condition_of(fit, records[record["parent"]]["split"], number % 2)
-            answer = (
-                ", ".join(condition.levels) if condition.levels is not None else _cut(condition.low, condition.high)
-            )
-        outcome = f"{style.short(label(classes[code]), 12)} {own[code]:.0%}" if classes else estimates.brief(own[0])
+    outcomes = _outcomes(fit, fit.cart.values[list(shown.values())])
+    for (number, at), (outcome, share, series, strength) in zip(shown.items(), outcomes, strict=True):
+        record = records[at]
+        answer = _answer(condition_of(fit, records[record["parent"]]["split"], number % 2)) if at else ()
         question = condition_of(fit, record["split"], 0).name if record["left"] else ""
-        lines = [outcome, f"n = {record['size']:,}"]
-        nodes[number] = diagrams.Node(answer, lines, question, code % len(style.COLOURS), strength)
-    note = say("A box has the predicted class and its share.") if classes else say("A box has the mean.")
+        nodes[number] = diagrams.Node(answer, [outcome, f"{share}n = {record['size']:,}"], question, series, strength)
+    note = say("A box has the predicted class and its share.") if fit.response.classes else say("A box has the mean.")
     return diagrams.tree(say, nodes, f"{say('Tree')}: {style.short(fit.response_name)}", [note])
 
 
-def _cut(low: float, high: float) -> str:
-    return f"< {high:.8g}" if low == -np.inf else f"≥ {low:.8g}"
+def _outcomes(fit: Any, values: Array) -> list[tuple[str, str, int, float]]:
+    """For each node: what it predicts, that class's share, its colour, and how strong that is."""
+    if not (classes := fit.response.classes):
+        means = values[:, 0]
+        texts, strengths = numbers.together(means, 3), (means - means.min()) / (np.ptp(means) or 1)
+        return [(text, "", 0, strength) for text, strength in zip(texts, strengths, strict=True)]
+    codes = class_codes(fit, fit.as_means(values))
+    names, present = style.shortened(map(label, classes), diagrams.ROOM), np.unique(codes)
+    colours = codes if len(classes) <= len(style.COLOURS) else present.searchsorted(codes) % len(style.COLOURS)
+    shares = values[np.arange(len(codes)), codes]
+    return [(names[code], f"{share:.0%}, ", colour, share) for code, share, colour in zip(codes, shares, colours, strict=True)]
+
+
+def _answer(condition: Any) -> tuple[str, ...]:
+    if condition.levels is not None:
+        return condition.levels
+    sign, cut = ("<", condition.high) if condition.low == -np.inf else ("≥", condition.low)
+    return (f"{sign} {numbers.number(cut, 6)}",)
 
 
 def _strongest(records: Any, leaves: int) -> dict[int, int]:
