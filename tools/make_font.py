@@ -12,7 +12,9 @@ NAMES = {1: "Deviance Sans", 2: "Regular", 3: "DevianceSans", 4: "Deviance Sans"
 NAMES[13] = "This Font Software is licensed under the SIL Open Font License, Version 1.1."
 # The original has no minus sign, draws < and > as brackets, and draws a backslash as the won sign.
 LOOKS = {"−": "-", "<": "＜", ">": "＞", "\\": "＼"}
-ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328", "`´^~˘˙¨˚˝ˇ¸˛", strict=True))
+ACCENTS = dict(
+    zip("\u0300\u0301\u0302\u0303\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328", "`´^~˘˙¨˚˝ˇ¸˛", strict=True)
+)
 
 
 def accented(font, letter, accent):

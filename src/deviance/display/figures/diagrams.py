@@ -82,7 +82,7 @@ def network(say: Say, layers: Sequence[pd.DataFrame], title: str, notes: Sequenc
     for at, matrix in enumerate(matrices):
         weights = matrix[np.append(0, kept[at] + 1)][:, kept[at + 1]]
         starts = [(at + 0.4, top), *((at, y) for y in heights[at])]
-        _links(axes, np.array([(start, (at + 1, y)) for start in starts for y in heights[at + 1]]), weights.ravel())
+        _links(axes, np.array([(start, (at + 1, y)) for start in starts for y in heights[at + 1]]), weights)
         axes.plot(at + 0.4, top, "s", markersize=7, color=style.PALE, markeredgecolor=style.GREY)
         style.remark(axes, say("Bias"), (at + 0.4, top), (-8, 0), ha="right")
     for at, own in enumerate(heights):
@@ -98,8 +98,11 @@ def network(say: Say, layers: Sequence[pd.DataFrame], title: str, notes: Sequenc
 
 
 def _links(axes: Axes, ends: np.ndarray, weights: np.ndarray) -> None:
-    drawn = marks.largest(np.abs(weights), _MOST_LINKS)[::-1]
-    ends, weights = ends[drawn], weights[drawn]
+    """The strongest, and each unit's own strongest, so that none looks cut off."""
+    strengths = np.abs(weights)
+    is_best = (strengths == strengths.max(axis=0)) | (strengths == strengths.max(axis=1, keepdims=True))
+    drawn = np.union1d(marks.largest(strengths.ravel(), _MOST_LINKS), np.flatnonzero(is_best))
+    ends, weights = ends[drawn], weights.ravel()[drawn]
     sizes = np.abs(weights) / (np.abs(weights).max() or 1)
     for own, colour, dash in ((weights >= 0, style.BLUE, "-"), (weights < 0, style.RED, "--")):
         colours = [(*to_rgb(colour), 0.25 + 0.65 * size) for size in sizes[own]]

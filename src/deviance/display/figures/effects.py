@@ -47,7 +47,9 @@ def _of_numbers(axes: Axes, effect: Effect) -> None:
     x, order = effect.values, np.argsort(effect.values)
     if x.dtype.kind == "M":
         axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=2, maxticks=5))
-        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, None, _DATES, _DATES, show_offset=False, usetex=False))
+        axes.xaxis.set_major_formatter(
+            dates.ConciseDateFormatter(locator, None, _DATES, _DATES, show_offset=False, usetex=False)
+        )
     for series, (middle, lower, upper) in enumerate(effect.curves[..., order].transpose(1, 0, 2)):
         axes.fill_between(x[order], lower, upper, color=style.COLOURS[series], alpha=0.16, linewidth=0)
         marks.line(axes, x[order], middle, series, marker="o" * (len(x) == 1))

@@ -70,8 +70,13 @@ def forest(say: Say, table: pd.DataFrame, title: str, label: str, notes: Sequenc
 def _with_limits(values: Array) -> str:
     """With more digits where a ratio is so near 1 that its limits would look alike."""
     digits = next((count for count in range(3, 10) if f"{values[1]:.{count}g}" != f"{values[2]:.{count}g}"), 3)
-    plain = ["0" if not value else f"{value:.0f}" if 1000 <= abs(value) < 1e6 else f"{value:#.{digits}g}".rstrip(".") for value in values]
-    return "{} ({}, {})".format(*(text if np.isfinite(value) else brief(value) for text, value in zip(plain, values, strict=True)))
+    plain = [
+        "0" if not value else f"{value:.0f}" if 1000 <= abs(value) < 1e6 else f"{value:#.{digits}g}".rstrip(".")
+        for value in values
+    ]
+    return "{} ({}, {})".format(
+        *(text if np.isfinite(value) else brief(value) for text, value in zip(plain, values, strict=True))
+    )
 
 
 def _extent(values: Array, farthest: float) -> tuple[float, float]:

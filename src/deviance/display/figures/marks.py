@@ -78,14 +78,21 @@ def name_points(
             if 0 < height < 1 and not any(a < high and low < b and abs(height - h) < gap * 0.9 for a, b, h in placed)
         )
         placed.append((low, high, height := next(clear, up[at])))
-        leader = {"arrowstyle": "-", "color": style.INK, "linewidth": 0.5, "shrinkA": 0, "relpos": (float(side < 0), 0.5)}
+        leader = {
+            "arrowstyle": "-",
+            "color": style.INK,
+            "linewidth": 0.5,
+            "shrinkA": 0,
+            "relpos": (float(side < 0), 0.5),
+        }
         place: dict[str, Any] = {"textcoords": "axes fraction", "in_layout": False, "path_effects": halo}
         place |= {"ha": "left" if side > 0 else "right", "arrowprops": None if height == up[at] else leader}
         style.remark(axes, text, (x[at], y[at]), (start, height), **place, **look)
 
 
 def line(axes: Axes, x: Any, y: Any, series: int = 0, **look: Any) -> None:
-    axes.plot(x, y, **{"color": style.COLOURS[series], "linestyle": style.DASHES[series], "linewidth": 1.5} | look)
+    usual: dict[str, Any] = {"color": style.COLOURS[series], "linestyle": style.DASHES[series], "linewidth": 1.5}
+    axes.plot(x, y, **usual | look)
 
 
 def ranges(axes: Axes, x: Any, y: Any, lower: Any, upper: Any, series: int = 0, size: float = 4) -> None:

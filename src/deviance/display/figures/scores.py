@@ -69,7 +69,13 @@ def calibration(say: Say, curves: Mapping[str, pd.DataFrame], title: str, notes:
     """A panel for each curve, whose scale shrinks to suit a rare event."""
     every = style.panels(len(curves), (3.4, 3.2), style.SQUARE)
     for axes, (name, curve) in zip(every, curves.items(), strict=True):
-        _square(axes, say("Predicted probability"), say("Observed share"), name, min(1.1 * curve[["predicted", "upper"]].max(axis=None), 1))
+        _square(
+            axes,
+            say("Predicted probability"),
+            say("Observed share"),
+            name,
+            min(1.1 * curve[["predicted", "upper"]].max(axis=None), 1),
+        )
         style.guide(axes)
         marks.line(axes, curve["predicted"], curve["observed"], linewidth=0.9)
         marks.ranges(axes, curve["predicted"], curve["observed"], curve["lower"], curve["upper"])

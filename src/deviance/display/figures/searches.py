@@ -70,7 +70,10 @@ def paths(say: Say, table: pd.DataFrame, chosen: float, title: str) -> Figure:
     style.labelled(axes, say("{} (log scale)", say("Penalty")), say("Coefficient"))
     if len(shown):
         style.key(axes, list(table.columns[shown[:_MOST_COLOURED]]))
-    notes = [say("The dotted line marks the model's choice."), say("The first to enter are in colour.") * bool(rest)]
+    notes = [
+        say("The dotted line marks the model's choice."),
+        say("The earliest and largest are in colour.") * bool(rest),
+    ]
     return style.finished(axes, title, [*notes, marks.selection_note(say, len(shown), int(np.count_nonzero(sizes)))])
 
 

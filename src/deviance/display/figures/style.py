@@ -27,7 +27,7 @@ from deviance.display.text import printable, width
 BLUE, RED, INK, GREY, PALE = "#0072B2", "#D55E00", "#222222", "#777777", "#E4E4E4"
 COLOURS = (BLUE, RED, "#009E73", "#E69F00", "#CC79A7", "#56B4E9", INK, "#999999")
 MARKERS = ("o", "^", "s", "D", "v", "P", "X", "*")
-DASHES = ("-", "--", "-.", ":") * 2
+DASHES: tuple[Any, ...] = ("-", "--", "-.", ":") * 2
 SMALL, NORMAL, LARGE = 8.5, 9.5, 11.5  # points
 WIDE, SQUARE, PANEL = (6.8, 4.4), (5.4, 5.2), (3.9, 3.1)  # inches
 

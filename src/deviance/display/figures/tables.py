@@ -96,8 +96,8 @@ def biplot(say: Say, scores: pd.DataFrame, loadings: pd.DataFrame, labels: Seque
         arrow = {"arrowstyle": "->", "color": style.RED, "linewidth": 1.1, "shrinkA": 0, "shrinkB": 0}
         axes.annotate("", tuple(tip), (0, 0), arrowprops=arrow)
     marks.name_points(axes, tips[:, 0], tips[:, 1], list(loadings.index[longest]), 0.032, outward=True)
-    for at in np.flatnonzero(~np.isnan(x)) if len(x) <= _MOST_NAMED_ROWS else ():
-        style.remark(axes, style.short(scores.index[at], 12), (x[at], y[at]), (0, 7), ha="center", color=style.GREY)
+    if len(rows := np.flatnonzero(~np.isnan(x))) <= _MOST_NAMED_ROWS:
+        marks.name_points(axes, x[rows], y[rows], list(scores.index[rows]), 0.032, color=style.BLUE)
     style.guide(axes, x=0)
     style.guide(axes, y=0)
     style.labelled(axes, *labels)

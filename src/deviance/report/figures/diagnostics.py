@@ -48,7 +48,9 @@ def _figure(kinds: list[str], fit: Fit, say: Say, *, labels: int = 3, bins: int 
                 commonest = np.sort(marks.largest(rows.chances[0].sum(axis=1), _MOST_CLASSES))
                 panels += [partial(rows.binned, place=place) for place in commonest]
                 count = len(fit.response.classes)
-                notes.append(say("The {:,} commonest of {:,} classes.", len(commonest), count) * (len(commonest) < count))
+                notes.append(
+                    say("The {:,} commonest of {:,} classes.", len(commonest), count) * (len(commonest) < count)
+                )
             else:
                 panels.append(getattr(rows, kind))
         name = style.short(fit.response_name)

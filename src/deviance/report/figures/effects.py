@@ -117,6 +117,8 @@ def _importance(
         values, scale, note = _ranked(fit, say, seed, 5)
     elif not isinstance(values, pd.Series):
         raise DevianceError("values must be a Series by name, such as importance() gives.")
+    if len(values) > top and (values == 0).any():
+        values, note = values[values != 0], f"{note} {say('Those of no importance are left out.')}".strip()
     title = f"{say('Importance')}: {style.short(fit.response_name)}"
     return estimates.bars(say, values.sort_values(ascending=False, kind="stable"), title, scale, [note], top)
 
@@ -185,8 +187,9 @@ def _columns(fit: BaseFit, say: Say, columns: Any, given: Mapping[str, Any]) -> 
     else:
         names = [name for name in fit.columns if name not in given]
     if columns is None and len(names) > _MOST_PANELS:
-        ranked = [name for name in permutation_importance(fit, None, 1, 0).index if name not in given]
-        return ranked[:_MOST_PANELS], [say("The {:,} most important of {:,} columns.", _MOST_PANELS, len(names))]
+        rises = permutation_importance(fit, None, 1, 0).drop(list(given))
+        ranked = list(rises.index[rises != 0][:_MOST_PANELS]) or names[:1]
+        return ranked, [say("The {:,} most important of {:,} columns.", len(ranked), len(names))]
     if not 0 < len(names) <= _MOST_NAMED:
         raise DevianceError(f"Effects need from 1 to {_MOST_NAMED} columns that vary, not {len(names)}. Set columns=.")
     return names, []

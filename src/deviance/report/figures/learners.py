@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 
 from deviance.data.columns import Array, label
 from deviance.display import numbers
-from deviance.fitting.predict import class_codes
 from deviance.display.figures import diagrams, searches, style
 from deviance.display.figures.kinds import Drawings
 from deviance.display.figures.words import Say
+from deviance.fitting.predict import class_codes
 from deviance.report.figures.effects import subject
 from deviance.runtime.errors import whole_number
 
@@ -54,7 +54,10 @@ def _outcomes(fit: Any, values: Array) -> list[tuple[str, str, int, float]]:
     names, present = style.shortened(map(label, classes), diagrams.ROOM), np.unique(codes)
     colours = codes if len(classes) <= len(style.COLOURS) else present.searchsorted(codes) % len(style.COLOURS)
     shares = values[np.arange(len(codes)), codes]
-    return [(names[code], f"{share:.0%}, ", colour, share) for code, share, colour in zip(codes, shares, colours, strict=True)]
+    return [
+        (names[code], f"{share:.0%}, ", colour, share)
+        for code, share, colour in zip(codes, shares, colours, strict=True)
+    ]
 
 
 def _answer(condition: Any) -> tuple[str, ...]:
