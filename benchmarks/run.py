@@ -14,6 +14,7 @@ from functools import partial
 
 import numpy as np
 import peers
+from files import FILES
 from network import NETWORK
 from scores import SCORES
 from selection import SELECTION
@@ -112,7 +113,7 @@ WORKLOADS = [
         repeats=3,
         r_setup=peers.CONFINT_SETUP,
     ),
-    *(Workload(**each) for each in (*SELECTION, *SCORES, *VALIDATION, *TREES, *NETWORK)),
+    *(Workload(**each) for each in (*SELECTION, *SCORES, *VALIDATION, *TREES, *NETWORK, *FILES)),
 ]
 
 

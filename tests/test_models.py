@@ -274,3 +274,10 @@ def test_users_text_stays_text():
     model = dv.lm("size ~ g", table().replace({"g": {"b": "x<script>", "c": "y\x1b[2J\n"}}))
     assert "<script>" not in model._repr_html_() and "x&lt;script&gt;" in model._repr_html_()
     assert "\x1b" not in str(model)
+
+
+@pytest.mark.parametrize("stray", ["unknown", "2024-02-30"])
+def test_dates_with_a_stray_cell_never_become_a_factor(stray):
+    days = [f"2024-01-{day:02}" for day in range(1, 6)] * 4 + [stray]
+    with refuses("mostly dates", repr(stray), "row 21"):
+        dv.lm("y ~ day", {"y": range(21), "day": days})

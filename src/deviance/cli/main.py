@@ -13,6 +13,8 @@ import click
 import deviance
 from deviance.cli.data import data_options, table_from
 from deviance.cli.models import model_from, model_options
+from deviance.cli.predict import predict
+from deviance.cli.report import report
 from deviance.runtime.errors import DevianceError, collecting_warnings
 
 
@@ -33,6 +35,8 @@ def main() -> None:
     """Regression and classification from R formulas, with R's numbers."""
 
 
+main.add_command(predict)
+main.add_command(report)
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
 
 

@@ -1,5 +1,6 @@
 """Text columns that are probably not meant as factors, and what to tell their owner."""
 
+import datetime
 import math
 import re
 import unicodedata
@@ -11,7 +12,9 @@ from deviance.data.columns import Factor, as_number
 from deviance.runtime.errors import DevianceError, listing
 
 _DRESSED_NUMBER = re.compile(r"[-+−(]?[$€£₩]? ?[.,]?\d[\d.,' ]{0,40}[%원)]?")
-_DAY_AND_MONTH = re.compile(r"\d\d?([-./])\d\d?\1(\d\d|\d{4})")
+_TIME = r"([ T]\d\d?:\d\d.{0,20})?"
+_DAY_AND_MONTH = re.compile(r"\d\d?([-./])(\d\d?|[A-Za-z]{3})\1(\d\d|\d{4})" + _TIME)
+_YEAR_FIRST = re.compile(r"(\d{4})[-./년] ?(\d\d?)[-./월] ?(\d\d?)[.일]?" + _TIME)
 _IDENTIFIER_LEVELS = 20
 
 
@@ -38,10 +41,17 @@ def check_meant_as_factor(name: str, counts: Mapping[str, int], row_of: Callable
             f"Column {name} holds dates whose order is not certain, such as {next(iter(counts))!r}. Read it with a "
             f'format, as in types={{"{name}": "%d/%m/%Y"}}, or write factor({name}) if they are labels.'
         )
+    dates = (text for text in counts if _DAY_AND_MONTH.fullmatch(text) or _YEAR_FIRST.fullmatch(text))
+    if 2 * sum(map(counts.__getitem__, dates)) > sum(counts.values()) and (
+        strays := [text for text in counts if not _is_date(text)]
+    ):
+        raise DevianceError(
+            f"Column {name} is mostly dates, but holds {_cells(strays, row_of)}. "
+            f"Correct those cells or mark them as gaps, or write factor({name}) if they are labels."
+        )
     if mostly_numbers(counts):
         strays = [text for text in counts if math.isnan(as_number(text))]
-        cells = listing([f"{text!r} in {row_of(text)}" for text in strays[:4]] + strays[4:], 4)
-        problem = f"is mostly numbers, but holds {cells}" if strays else "holds numbers stored as text"
+        problem = f"is mostly numbers, but holds {_cells(strays, row_of)}" if strays else "holds numbers stored as text"
         repair = "Correct those cells or mark them as gaps" if strays else f"Write as.numeric({name})"
         raise DevianceError(f"Column {name} {problem}. {repair}, or write factor({name}) if they are labels.")
     spellings = defaultdict(list)
@@ -56,6 +66,20 @@ def check_meant_as_factor(name: str, counts: Mapping[str, int], row_of: Callable
             f"Column {name} has levels that differ only in letter case, spaces or a full stop: {cells}. "
             f"Spell them alike, read the file with merge_case=True, or write factor({name}) if they really differ."
         )
+
+
+def _cells(texts: list[str], row_of: Callable[[str], str]) -> str:
+    return listing([f"{text!r} in {row_of(text)}" for text in texts[:4]] + texts[4:], 4)
+
+
+def _is_date(text: str) -> bool:
+    if (parts := _YEAR_FIRST.fullmatch(text)) is None:
+        return _DAY_AND_MONTH.fullmatch(text) is not None
+    try:
+        datetime.date(int(parts[1]), int(parts[2]), int(parts[3]))
+    except ValueError:
+        return False
+    return True
 
 
 def not_numbers(factor: Factor, name: str) -> DevianceError:

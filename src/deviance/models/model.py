@@ -88,7 +88,7 @@ class Model(Generic[F]):
         """
         from deviance.validation.truth import evaluate
 
-        return evaluate(self._fit, self._typed(data, True), weights, unseen)
+        return evaluate(self._fit, self._typed(data), weights, unseen)
 
     def importance(
         self, method: str = "permutation", data: Any = None, *, repeats: int = 5, seed: Any = None
@@ -97,7 +97,7 @@ class Model(Generic[F]):
         from deviance.inference.importance import permutation_importance
 
         check_choice("method", method, ("permutation",))
-        return permutation_importance(self._fit, None if data is None else self._typed(data, True), repeats, seed)
+        return permutation_importance(self._fit, None if data is None else self._typed(data), repeats, seed)
 
     def effects(self, column: str, values: Any = None, at: Mapping[str, Any] | None = None) -> pd.DataFrame:
         """Partial dependence: the mean prediction over the training rows as one column varies.
@@ -137,6 +137,15 @@ class Model(Generic[F]):
 
         return plots.kinds(self._fit)
 
+    def report(self, path: Any, *, language: str = "en", resampling: Any = None, title: str | None = None) -> None:
+        """Write one self-contained HTML page on the model, in English or Korean ("ko"). It holds no rows.
+
+        `resampling` replaces the validation, which is otherwise ten folds, or less for a large table or a slow model.
+        """
+        from deviance.report.page import write_report
+
+        write_report(self._fit, path, language, resampling, title)
+
     def save(self, path: Any, *, with_rows: bool = False) -> None:
         """Write the model to one file, which `load` opens. It holds no training rows.
 
@@ -158,10 +167,9 @@ class Model(Generic[F]):
         """The same model, predicting the event when its probability is at least this."""
         return type(self)(recipes.with_threshold(self._fit, threshold))
 
-    def _typed(self, data: Any, observed: bool = False) -> Table:
+    def _typed(self, data: Any) -> Table:
         """A file is read with the training types, so that a few rows cannot be guessed otherwise."""
-        kinds = self._fit.kinds
-        return table_for(data, kinds if observed else {name: kinds[name] for name in self._fit.columns})
+        return table_for(data, self._fit.kinds)
 
     def _after(self, fit: F) -> Self:
         """The model for a new fit of this one's recipe."""

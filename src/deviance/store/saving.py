@@ -64,7 +64,8 @@ def read_fit(path: Any) -> BaseFit:
 def with_training(fit: BaseFit, data: Any, weights: Any = None, folds: Any = None) -> BaseFit:
     """The fit as it was before it was saved. `weights` and `folds` are needed only if they were arrays."""
     known = fingerprint_of(fit)
-    table = table_for(data, {name: mark.kind for name, mark in known.marks.items() if name != GIVEN_WEIGHTS})
+    kinds = {name: mark.kind for name, mark in known.marks.items() if name != GIVEN_WEIGHTS}
+    table = table_for(data, kinds, every_row=False)
     if table.size == known.rows:
         table = _with_arrays(fit, table, weights, folds)
     with Computing(), collecting_warnings():
