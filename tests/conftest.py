@@ -36,3 +36,17 @@ def postgresql():
             yield f"postgresql://analyst:{PASSWORD}@127.0.0.1:{port}/postgres"
         finally:
             run("pg_ctl", "stop", "-m", "immediate")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Headless Chromium, which calls nobody."""
+    if (program := shutil.which("chromium")) is None:
+        (pytest.fail if os.environ.get("DEVIANCE_NEEDS_CHROMIUM") else pytest.skip)("needs chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    quiet = ["gpu", "quic", "background-networking", "component-update", "sync"]
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=program, args=[f"--disable-{each}" for each in quiet])
+        yield chromium
+        chromium.close()

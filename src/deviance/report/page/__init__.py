@@ -12,7 +12,7 @@ import numpy as np
 from deviance.data.columns import label
 from deviance.fitting.base import BaseFit
 from deviance.report.page import cautions, code, diagnostics, effects, estimates, making, performance
-from deviance.report.page.blocks import Block
+from deviance.report.page.blocks import Block, Bullets, Item
 from deviance.report.page.subject import Subject, asset
 from deviance.report.wording import check_language, environment
 from deviance.runtime.errors import DevianceError, collecting_warnings
@@ -66,6 +66,8 @@ def _page(subject: Subject, title: str | None, origin: code.Origin | None) -> st
         "reproduce": partial(code.section, origin=origin),
     }
     sections = {name: list(subject.attempt(name, make)) for name, make in makers.items()}
+    if any(item.is_grave for block in sections["cautions"] if isinstance(block, Bullets) for item in block.items):
+        sections["conclusions"].insert(0, Bullets([Item(subject.say("read_cautions"), True)]))
     fit, formula = subject.fit, subject.fit.recipe.formula
     page = environment().get_template("page/page.html")
     return page.render(

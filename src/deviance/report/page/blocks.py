@@ -8,13 +8,19 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from deviance.display import numbers
+from deviance.display.text import width as text_width
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_ROWS = 60  # of a table
 _PANEL = (4.6, 3.3)  # inches, at which a figure's text can be read on a phone
-_SVG = {"svg.fonttype": "path", "svg.image_inline": True, "svg.hashsalt": "deviance"}  # outlines need no font
+_SVG = {
+    "svg.fonttype": "path",
+    "svg.image_inline": True,
+    "svg.hashsalt": "deviance",
+    "savefig.bbox": None,
+}  # outlines need no font
 
 
 class Block:
@@ -80,6 +86,9 @@ class Picture(Block):
         if is_panel := is_panel and len(figure.axes) == 1:
             figure.set_size_inches(_PANEL[0] + 0.9 * bool(figure.legends), max(_PANEL[1], height - 1.3))
         else:
+            if len(figure.axes) == 1 and figure.axes[0].axison:  # a list of names needs only their width
+                longest = max((text_width(each.get_text()) for each in figure.axes[0].get_yticklabels()), default=0)
+                width = min(width, 4.4 + 0.07 * longest)
             figure.set_size_inches(width, max(height - 0.5, 1.6))
         drawing = io.BytesIO()
         with matplotlib.rc_context(_SVG):  # type: ignore[arg-type]
@@ -87,7 +96,7 @@ class Picture(Block):
                 drawing, format="svg", dpi=160, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
             )
         source = "data:image/svg+xml;base64," + base64.b64encode(drawing.getvalue()).decode()
-        return cls(title, note, source, round(100 * figure.get_figwidth()), is_panel)
+        return cls(title, note, source, round(110 * figure.get_figwidth()), is_panel)
 
 
 def figure_text(value: float, digits: int = 3) -> str:

@@ -16,7 +16,7 @@ from deviance.fitting.base import BaseFit, Recipe, Search
 from deviance.fitting.fit import Fit
 from deviance.fitting.recipes import Updated
 from deviance.report.page.blocks import Block, Text
-from deviance.report.page.plan import searches_of
+from deviance.report.page.plan import first_recipe, searches_of
 from deviance.report.page.subject import Subject
 from deviance.selection.stepwise import Stepwise
 from deviance.selection.subsets import BestSubset
@@ -68,7 +68,7 @@ class _Script:
         self.given: dict[str, None] = {}
 
     def lines(self, fit: BaseFit) -> Iterator[str]:
-        searches, start, threshold = searches_of(fit), fit.start, 0.5
+        searches, start, threshold = searches_of(fit), first_recipe(fit), 0.5
         if searches and isinstance(first := searches[0], BestSubset):
             options = self._options("best_subsets", start) | {"force": first.force, "max_size": first.max_size}
             subsets = self.call("best_subsets", start.formula, _DATA, **options)

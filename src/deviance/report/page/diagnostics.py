@@ -23,7 +23,7 @@ def section(subject: Subject) -> Iterator[Block]:
         yield from subject.pictures("binned", "cooks")
     else:
         yield from subject.pictures("residuals", "qq", "scale_location", "leverage")
-    if {"cooks", "residuals"} & set(subject.kinds):
+    if "cooks" in subject.kinds or ("residuals" in subject.kinds and "binned" not in subject.kinds):
         yield Text(subject.say("row_numbers"), "aside")
 
 
@@ -50,7 +50,7 @@ def _name(subject: Subject, verdict: Verdict) -> str:
 
 
 def _test(subject: Subject, verdict: Verdict) -> str:
-    return _phrase(subject, "test", verdict, verdict.test)
+    return _phrase(subject, "test", verdict, verdict.test.rstrip(":"))
 
 
 def cautions(subject: Subject) -> list[Item]:

@@ -1,13 +1,15 @@
 """What each column does to the predictions, in sentences and figures."""
 
+import math
 from collections.abc import Iterator
 
+from deviance.fitting.fit import Fit
 from deviance.formula.nodes import names_in
 from deviance.report.explaining.flexible import ranked_columns
 from deviance.report.page.blocks import Block, Bullets, Item, Text
 from deviance.report.page.subject import Subject
 
-_MOST_FINDINGS, _MOST_EFFECTS, _MOST_BARS = 5, 4, 15
+_MOST_FINDINGS, _MOST_EFFECTS, _MOST_BARS = 6, 4, 15
 _MOST_SHUFFLED = 200  # terms; shuffling each takes time by the square of their number
 
 
@@ -16,9 +18,12 @@ def _findings(subject: Subject) -> list[Item]:
 
 
 def main_findings(subject: Subject) -> Iterator[Block]:
-    findings = _findings(subject)
-    yield Bullets(findings[:_MOST_FINDINGS])
-    if len(findings) > _MOST_FINDINGS:
+    findings, table = _findings(subject), subject.explanation.table
+    count = _MOST_FINDINGS
+    if table is not None and len(table):  # the later sentences say only what was left out
+        count = min(count, len(table) if isinstance(subject.fit, Fit) else 1 + table["column"].nunique())
+    yield Bullets(findings[:count])
+    if len(findings) > count:
         yield Text(subject.say("more_findings"), "aside")
 
 
@@ -57,10 +62,13 @@ def _partner(subject: Subject, name: str) -> dict[str, list[object]]:
     """A few values of a column that this one interacts with, so that it is not read alone."""
     terms = ([each for node in term for each in names_in(node)] for term in subject.fit.blueprint.terms.terms)
     described = subject.description.columns
+    if subject.fit.preparation is not None:  # whose levels and units are not the table's
+        return {}
     for other in (each for names in terms if name in names for each in names if each != name):
         found = described.get(other, {})
         if found.get("type") == "number" and other not in subject.factors:
-            return {other: list(dict.fromkeys(found[share] for share in ("10%", "50%", "90%")))}
-        if other in subject.factors and other not in subject.private and subject.fit.preparation is None:
+            decimals = 2 - math.floor(math.log10(found["sd"] or 1))
+            return {other: list(dict.fromkeys(round(found[share], decimals) for share in ("10%", "50%", "90%")))}
+        if other in subject.factors and other not in subject.private:
             return {other: list(subject.factors[other].values[:4])}
     return {}

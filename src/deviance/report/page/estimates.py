@@ -7,7 +7,7 @@ import numpy as np
 from deviance.data.columns import Array, label
 from deviance.fitting.fit import Fit
 from deviance.inference import profile, ratios, wald
-from deviance.report import net
+from deviance.report import net, wording
 from deviance.report.page.blocks import MOST_ROWS, Block, Grid, Text, Tiles, figure_text, p_text
 from deviance.report.page.subject import Subject
 
@@ -19,6 +19,8 @@ def section(subject: Subject) -> Iterator[Block]:
     fit = subject.fit
     if subject.private:
         yield Text(subject.say("withheld", names=subject.listed(subject.private)))
+    if fit.preparation is not None:
+        yield Text(subject.say("as_prepared"), "aside")
     if subject.likelihood is not None:
         yield from _coefficients(subject, subject.likelihood)
     elif isinstance(fit, Fit):
@@ -48,14 +50,20 @@ def _coefficients(subject: Subject, fit: Fit) -> Iterator[Block]:
     evidence = np.nan_to_num(np.abs(fit.coefficients / wald.standard_errors(fit)))
     shown, rows = _strongest(subject, np.where(fit.separated, 1e300, evidence)), []
     for at in shown:
-        *point, lower, upper = map(figure_text, scaled.iloc[at])
+        *point, lower, upper = map(_ratio_text if ratio else figure_text, scaled.iloc[at])
         estimate, se, _, p = table.iloc[at]
         interval = "–" if lower == upper == "–" else f"{lower}, {upper}"
         text = say("aliased") if fit.aliased[at] else figure_text(estimate)
         rows.append([fit.names[at], text, figure_text(se), *point, interval, p_text(p)])
-    caption = [say(f"intervals_{method}"), say(f"interval_of_{ratio}") if ratio else "", _against(subject)]
+    caption = [
+        say("intervals_t" if fit.recipe.fitter == "lm" else f"intervals_{method}"),
+        say(f"interval_of_{ratio}") if ratio else "",
+        _against(subject),
+    ]
     caption += [say("robust_errors", kind=fit.robust.kind)] if fit.robust else []
-    caption += [say("p_penalised" if fit.is_penalised and method == "profile" else "p_wald")]
+    caption += [
+        say("p_penalised" if fit.is_penalised and method == "profile" else "p_t" if wald.uses_t(fit) else "p_wald")
+    ]
     caption += [say("strongest", shown=len(shown), total=len(table))] * (len(shown) < len(table))
     headings = [say("coefficient"), say("estimate"), say("se"), *([say(ratio)] if ratio else []), say("interval"), "p"]
     yield Tiles(_statistics(subject, fit))
@@ -65,6 +73,10 @@ def _coefficients(subject: Subject, fit: Fit) -> Iterator[Block]:
     if not subject.private:
         kind = {"logit": "odds_ratios", "log": "ratios"}.get(fit.link_name, "coefficients")
         yield from subject.pictures(kind, is_panel=False, method=method, top=20)
+
+
+def _ratio_text(value: float) -> str:
+    return wording.ratio(value) if abs(value - 1) < 0.1 else figure_text(value)
 
 
 def _against(subject: Subject) -> str:

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from deviance.data.table import GIVEN_WEIGHTS
+from deviance.data.columns import as_factor
+from deviance.data.table import GIVEN_FOLDS, GIVEN_WEIGHTS
+from deviance.explore.summaries import summary_of
 from deviance.fitting.recipes import Updated
 from deviance.prepare.step import Change, Step
 from deviance.report.page import performance
 from deviance.report.page.blocks import MOST_ROWS, Block, Bullets, Grid, Item, Text, figure_text
-from deviance.report.page.plan import is_cheap, searches_of
+from deviance.report.page.plan import first_recipe, is_cheap, searches_of
 from deviance.report.page.subject import Subject, words
 from deviance.selection.stepwise import Stepwise
 from deviance.selection.subsets import BestSubset
@@ -18,13 +20,22 @@ _MOST_LEVELS, _MOST_LETTERS, _MOST_CANDIDATES = 5, 30, 15
 
 
 def data(subject: Subject) -> Iterator[Block]:
-    say, fit, description = subject.say, subject.fit, subject.description
+    say, fit = subject.say, subject.fit
+    if not subject.has_rows:
+        yield Text(say("data_unseen", used=fit.n, names=subject.listed(fit.columns, 40) or "–"))
+    description = subject.description
     text = say("data_size", rows=description.n, used=fit.n, columns=len(fit.columns))
     if (weights := fit.recipe.weights) is not None:
         text += " " + (say("weighted") if weights == GIVEN_WEIGHTS else say("weighted_by", name=weights))
+    used = {*fit.columns, *subject.response_columns, weights, GIVEN_FOLDS}
+    if unused := [name for name in fit.raw_table.names if name not in used]:
+        text += " " + say("data_unused", names=subject.listed(unused, 15))
     yield Text(text)
     rows = []
     for name, found in description.columns.items():
+        is_coded = fit.response.kind == "classes" and name == fit.response_name
+        if found["type"] == "number" and (is_coded or (name in subject.factors and found["distinct"] <= 50)):
+            found = summary_of(as_factor(fit.raw_table.column(name)))
         is_private = name in subject.private or (
             name in description.identifiers and name not in subject.response_columns
         )
@@ -43,7 +54,7 @@ def _values(subject: Subject, found: dict[str, Any]) -> str:
         commonest = sorted(
             (text for text, count in found["counts"].items() if count), key=lambda t: -found["counts"][t]
         )
-        shares = ", ".join(f"{_cut(text)} {found['shares'][text]:.1%}" for text in commonest[:_MOST_LEVELS])
+        shares = ", ".join(f"{_cut(text)} ({found['shares'][text]:.1%})" for text in commonest[:_MOST_LEVELS])
         rest = found["distinct"] - _MOST_LEVELS
         return subject.say("and_more", shown=shares, count=rest) if rest > 0 else shares
     if found["type"] != "number":
@@ -63,7 +74,7 @@ def preparation(subject: Subject) -> Iterator[Block]:
         return
     steps = fit.recipe.prepare or fit.start.prepare
     yield Text(subject.say("preparation_intro"))
-    if len(steps) != len(fit.preparation.changes):  # tuning chose other steps than it began with
+    if not fit.recipe.prepare and any(isinstance(each, Tuned) for each in searches_of(fit)):  # it may have other steps
         yield Bullets([Item(subject.discreet(note)) for note in fit.preparation.notes])
         return
     rows = [
@@ -96,10 +107,12 @@ def selection(subject: Subject) -> Iterator[Block]:
                 else search.criterion.upper()
             )
             yield Text(
-                say("stepwise", way=say(f"way_{search.direction}"), criterion=criterion, start=fit.start.formula)
+                say(
+                    "stepwise", way=say(f"way_{search.direction}"), criterion=criterion, start=first_recipe(fit).formula
+                )
             )
         elif isinstance(search, BestSubset):
-            yield Text(say("subsets", criterion=search.criterion.upper(), start=fit.start.formula))
+            yield Text(say("subsets", criterion=search.criterion.upper(), start=first_recipe(fit).formula))
         elif isinstance(search, Updated):
             yield Text(say("updated", change=search.change))
         elif isinstance(search, Tuned):
@@ -113,11 +126,13 @@ def selection(subject: Subject) -> Iterator[Block]:
         rule = "penalty_given" if net.errors is None else f"penalty_{fit.recipe.learner.rule}"  # type: ignore[union-attr]
         yield Text(say(rule, penalty=figure_text(net.penalty), folds=net.folds))
         yield from subject.pictures("cv", *["path"] * (not subject.private))
-    yield from subject.pictures("pruning")
+    if "pruning" in subject.kinds:
+        yield Text(say("pruned" if fit.recipe.learner.prune else "unpruned"))  # type: ignore[union-attr]
+        yield from subject.pictures("pruning")
     if subject.has_rows and is_cheap(fit):  # a trace walks the search again
         yield from subject.pictures("trace", is_panel=False)
     if subject.has_rows and (searches or net is not None or any(step.drops for step in fit.start.prepare)):
-        yield from _stability(subject)
+        yield from subject.attempt("stability", _stability)
 
 
 def _candidates(subject: Subject, search: Tuned) -> Grid:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from deviance.data.columns import label
 from deviance.report.page.blocks import Block, Grid, Item, Text, Tiles, count_text, figure_text, share_text
@@ -33,9 +34,18 @@ def _score(metric: str, value: float) -> str:
     return figure_text(value, 4) if metric in _IN_UNITS or not abs(value) < 1000 else f"{value:z.3f}"
 
 
+def _figures(subject: Subject) -> pd.DataFrame:
+    """The summary, and the `headline` score. R² in a small fold is biased low, so for numbers the folds are pooled."""
+    validation = subject.validation
+    table = validation.summary()
+    if subject.fit.response.classes or len(subject.resampling) == 1:
+        return table.assign(headline=table["validated"])
+    return table.assign(headline=validation.pooled.scores, pooled=validation.pooled.scores)
+
+
 def headline(subject: Subject) -> Iterator[Block]:
     say, validation, classes = subject.say, subject.validation, len(subject.fit.response.classes)
-    table, tiles = validation.summary(), []
+    table, tiles = _figures(subject), []
     metrics = {0: ("r_squared", "rmse", "mae"), 2: ("auc", "accuracy", "sensitivity", "specificity")}
     for metric in metrics.get(classes, ("accuracy", "kappa", "auc")):
         remark = say("in_training", value=_score(metric, table["apparent"][metric]))
@@ -43,7 +53,7 @@ def headline(subject: Subject) -> Iterator[Block]:
             remark = say("by_guessing", value=_score(metric, validation.confusion["no_information_rate"]))
         elif metric in ("sensitivity", "specificity"):
             remark = say("at_threshold", value=subject.fit.threshold)
-        tiles.append((metric_name(subject, metric), _score(metric, table["validated"][metric]), remark))
+        tiles.append((metric_name(subject, metric), _score(metric, table["headline"][metric]), remark))
     yield Tiles(tiles)
     yield Text(say("headline_method", method=method(subject, subject.resampling)), "aside")
 
@@ -51,11 +61,12 @@ def headline(subject: Subject) -> Iterator[Block]:
 def cautions(subject: Subject) -> list[Item]:
     say, validation, items = subject.say, subject.validation, []
     metric = "auc" if subject.fit.response.classes else "r_squared"
-    validated, apparent = validation.summary().loc[metric, ["validated", "apparent"]]
+    validated, apparent = _figures(subject).loc[metric, ["headline", "apparent"]]
     scores = {"metric": metric_name(subject, metric), "validated": _score(metric, validated)}
     if validation.failed:
         items.append(Item(say("resamples_failed", count=validation.failed, total=len(subject.resampling)), True))
-    if validation.unscored > 0.01 * validation.resamples["scored"].sum():
+    unused = 1 - subject.fit.n / subject.fit.training_table.size  # which has its own caution
+    if validation.unscored > (unused + 0.01) * (validation.unscored + validation.resamples["scored"].sum()):
         items.append(Item(say("unscored", count=validation.unscored)))
     if validated <= (0.55 if metric == "auc" else 0):
         items.append(Item(say("no_skill", **scores), True))
@@ -87,12 +98,14 @@ def section(subject: Subject) -> Iterator[Block]:
 
 
 def _scores(subject: Subject) -> Grid:
-    table = subject.validation.summary()
+    table = _figures(subject)
     columns = [
-        name for name in ("validated", "sd", "apparent", "corrected") if name in table and table[name].notna().any()
+        name
+        for name in ("validated", "sd", "pooled", "apparent", "corrected")
+        if name in table and table[name].notna().any()
     ]
     rows = [[metric_name(subject, name), *(_score(name, row[c]) for c in columns)] for name, row in table.iterrows()]
-    caption = [subject.say("scores_sd")] * ("sd" in columns)
+    caption = [subject.say("scores_sd")] * ("sd" in columns) + [subject.say("scores_pooled")] * ("pooled" in columns)
     if len(subject.fit.response.classes) == 2:
         caption.append(subject.say("scores_threshold", value=subject.fit.threshold))
     if subject.fit.recipe.weights is not None:

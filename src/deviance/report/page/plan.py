@@ -2,8 +2,9 @@
 
 import math
 
-from deviance.fitting.base import BaseFit, Search
+from deviance.fitting.base import BaseFit, Recipe, Search
 from deviance.fitting.fit import Fit
+from deviance.fitting.recipes import Updated
 from deviance.selection.stepwise import Stepwise
 from deviance.selection.subsets import BestSubset
 from deviance.validation.resampling import Resampling, holdout, kfold
@@ -24,6 +25,14 @@ def searches_of(fit: BaseFit) -> list[Search]:
         found.insert(0, search)
         search = getattr(search, "before", None)
     return found
+
+
+def first_recipe(fit: BaseFit) -> Recipe:
+    """What the first search began with, which is before any `update` transformed the response."""
+    start = fit.start
+    for search in reversed(searches_of(fit)):
+        start = search._earlier(start) if isinstance(search, Updated) else start
+    return start
 
 
 def work_of(fit: BaseFit) -> float:

@@ -48,7 +48,9 @@ class Subject:
     def __init__(self, fit: BaseFit, language: str, resampling: Resampling | None) -> None:
         self.fit = fit if fit.table is None else replace(fit, table=_numbered(fit.table))
         self.language, self.has_rows = language, fit.table is not None
-        self.resampling = plan.resampling_for(fit) if resampling is None else resampling
+        if resampling is not None and self.has_rows:
+            resampling._check_labels(fit.raw_table)  # while the table has its own
+        self.resampling = plan.resampling_for(fit) if resampling is None else replace(resampling, labels=())
         self._results: dict[str, Any] = {}
 
     def say(self, phrase: str, /, **values: Any) -> str:
