@@ -227,3 +227,16 @@ def test_tuning_counts_unscored_rows_and_lets_a_candidate_drop_a_factor():
     model = dv.glm("y ~ x5 + factor(x4 > 2)", german, baseline={"factor(x4 > 2)": True})
     tuned = dv.tune(model, {"formula": ["~ x2", "~ x5"]}, dv.kfold(3))
     assert tuned.terms == ["x2"] and "30 held-out rows" in str(tuned.notes)
+
+
+@pytest.mark.parametrize("steps", [(), [dv.Scale()]], ids=["plain", "prepared"])
+def test_a_fits_own_folds_keep_groups_after_tuning_and_in_spite_of_labels(steps):
+    # Six copies of each patient: folds that part them reward fitting the noise.
+    patients = noise(30, 20, 2).assign(y=np.random.default_rng(3).normal(size=30), id=range(30))
+    frame, by_patient = patients.loc[patients.index.repeat(6)], dv.kfold(3, groups="id")
+    model = dv.lasso("y ~ . - id", frame, folds=np.arange(180) % 3, prepare=steps)
+    assert (model.coef != 0).sum() > 10
+    assert dv.validate(model, by_patient).selected.mean() < 0.2
+    tuned = dv.tune(model, {"alpha": [1]}, by_patient)
+    assert (tuned.coef != 0).sum() < 4
+    assert dv.validate(tuned, dv.holdout(0.51)).resamples["train"][0] == 91  # rows again, not groups

@@ -20,6 +20,8 @@ def fold_codes(setup: Setup, folds: int | str, seed: Seed) -> Array:
         if labels.min() < 0:
             raise DevianceError(f"The fold is a gap in {table.row_name(int(positions[labels.argmin()]))}. Fill it in.")
         codes = np.unique(labels, return_inverse=True)[1]
+        if table.units is not None and _divides(codes, table.units[positions]):
+            return fold_codes(setup, int(codes.max()) + 1, seed)
     elif isinstance(seed, RSeed) and table.units is None and folds <= len(positions):
         codes = sampler(seed).sample(len(positions), len(positions)) % folds  # as cv.glmnet and rpart
     elif table.units is None:
@@ -32,6 +34,10 @@ def fold_codes(setup: Setup, folds: int | str, seed: Seed) -> Array:
     by_row = np.zeros(table.size, np.intp)
     by_row[positions] = codes
     return by_row
+
+
+def _divides(codes: Array, units: Array) -> bool:
+    return np.unique([units, codes], axis=1).shape[1] > len(np.unique(units))
 
 
 def _strata(setup: Setup) -> Array:

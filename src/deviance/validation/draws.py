@@ -44,7 +44,7 @@ class Urn:
     """A table's units, which are its groups or else its rows, to draw from within strata."""
 
     def __init__(self, table: Table, strata: Array | None, groups: str | Array | None, draws: Sampler, as_r: bool):
-        self.size, self.draws, self.units = table.size, draws, _units(table, groups)
+        self.size, self.draws, self.units = table.size, draws, units_of(table, groups)
         self.strata, self.owners = by_unit(np.zeros(table.size, np.intp) if strata is None else strata, self.units)
         self.count, self.noun = len(self.strata), "row" if self.units is None else "group"
         self.as_drawn = as_r  # R's rows come in the order of the draws
@@ -88,7 +88,7 @@ class Urn:
         return Resample(train, _others(train, self.size), np.arange(self.size) if self.units is None else self.units)
 
 
-def _units(table: Table, groups: str | Array | None) -> Array | None:
+def units_of(table: Table, groups: str | Array | None) -> Array | None:
     """A code for each row, shared by those in one group, and by those that an outer resample keeps together."""
     if groups is None:
         return table.units

@@ -17,9 +17,11 @@ from deviance.fitting.recipes import pinned
 from deviance.formula import nodes
 from deviance.formula.parse import parse
 from deviance.formula.terms import substituted
+from deviance.prepare.preparation import PreparedTable
 from deviance.runtime.errors import DevianceError, check_choice, collecting_warnings, counted, suggestion, whole_number
 from deviance.runtime.threads import Computing
 from deviance.validation.compare import LOSSES, Entrant, Heat, default_metric, race, score_table
+from deviance.validation.draws import units_of
 from deviance.validation.resampling import Resampling
 from deviance.validation.result import FEW_ROWS
 from deviance.validation.trials import Plan
@@ -63,7 +65,7 @@ class Tuned:
                 )
             losses = means if self.metric in LOSSES else -means
             best = int(np.isclose(losses, np.nanmin(losses), rtol=1e-12, atol=0).argmax())  # rounding breaks no tie
-            fit = self._plan(self.grid[best], self.start).fit(table)
+            fit = self._final(self._plan(self.grid[best], self.start), table)
         notes = [
             f"Tuning chose {_spelled(self.grid[best])} from {counted(len(self.grid), 'candidate')}, by {self.metric} "
             f"in {self.resampling}. The winner's score there is optimistic; validate() repeats the search."
@@ -78,6 +80,15 @@ class Tuned:
             )
         memo = fit.memo | {_TUNING: {"means": means, "errors": errors, "best": best}}
         return replace(fit, search=self, notes=(*fit.notes, *notes), memo=memo)
+
+    def _final(self, plan: Plan, table: Table) -> BaseFit:
+        """The winner's own folds keep the groups together, as they did when it was scored."""
+        if self.resampling.groups is None:
+            return plan.fit(table)
+        fit = plan.fit(replace(table, units=units_of(table, self.resampling.groups)))
+        kept = fit.training_table
+        kept = replace(kept, units=table.units, raw=table) if isinstance(kept, PreparedTable) else table
+        return replace(fit, table=kept)
 
     def _means(self, scores: pd.Series, heats: Sequence[Heat]) -> tuple[Array, Array]:
         """Each candidate's score and its standard error."""
