@@ -41,4 +41,7 @@ print("\n== The error to expect on a new batch")
 errors = dv.validate(by_p, dv.kfold(len(cement))).summary().loc["rmse"]
 print(f"RMSE {errors['apparent']:.2f} on the same batches, and {errors['validated']:.2f} on one left out")
 
+print("\n== Side by side")
+print(dv.regression_table({"All": full, "By AIC": by_aic, "By p-value": by_p}))
+
 by_p.plot().savefig(folder / "cement_diagnostics.png")

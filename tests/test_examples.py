@@ -26,6 +26,7 @@ FIGURES = {
         "+ x1 1 809.10 74.76 28.742",
         "AIC=24.97 y ~ x4 + x1 + x2",
         "x4 282.5",
+        "3.06 on one left out",
     ],
     "odds_and_networks": [
         "odds of 3,",
