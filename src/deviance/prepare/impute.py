@@ -45,7 +45,7 @@ class Impute(Step):
         if empty := [name for name in columns if gaps[name] == table.size]:
             raise DevianceError(f"Impute has nothing to go on in {listing(empty)}: every row is a gap. Leave it out.")
         gappy = [name for name in columns if gaps[name]]
-        marked = gappy if self.indicator else []
+        marked = _with_fitted_gaps(training, gappy) if self.indicator else []
         levelled = [name for name in marked if isinstance(c := table.column(name), Factor) and not c.ordered]
         indicators = {unused_name(f"{name}_missing", table.names): name for name in marked if name not in levelled}
         typical = table.chunks.first().each(lambda name: self._typical(training, name), columns)
@@ -80,6 +80,12 @@ class Impute(Step):
             "To fill gaps and mark them too, leave that out and use Impute(indicator=True)."
         )
         return (imputed,) * bool(gaps) + (spared,) * bool(skipped)
+
+
+def _with_fitted_gaps(training: Training, columns: Sequence[str]) -> list[str]:
+    """An indicator of gaps that only rows without a response have could not be estimated."""
+    answered = ~training.unanswered()
+    return [name for name in columns if gaps_in(training.table.column(name))[answered].any()]
 
 
 def _bystanders(training: Training, columns: Sequence[str]) -> list[str]:

@@ -66,7 +66,7 @@ class PoolRare(Step):
 
 def _fitted_rows(training: Training) -> Array | slice:
     """A level that only dropped rows have would be unknown to the model, and so would a pool of such levels."""
-    lost = np.zeros(training.table.size, bool)
+    lost = training.unanswered()
     for name in training.predictors if training.drops_gaps else ():
         if name not in training.probed:
             lost |= gaps_in(training.table.column(name))

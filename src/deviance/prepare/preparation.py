@@ -73,7 +73,7 @@ class Roles:
     labels: Collection[str] = ()
     in_calls: Collection[str] = ()
     response: Callable[[Table], tuple[Column, Array | None]] | None = None
-    rows: Array | None = None  # those that have a response and weight, unless all do
+    rows: Array | None = None  # those that have weight, unless all do
     probed: Collection[str] = ()
     drops_gaps: bool = False  # whether the fit leaves out rows with gaps
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from deviance.data.columns import Array, Column, Factor, as_factor, gaps_in
+from deviance.data.columns import Array, Column, Factor, as_factor
 from deviance.data.table import Table
 from deviance.design.blueprint import as_weights
 from deviance.design.expressions import Scope, learn_states
@@ -53,7 +53,7 @@ def roles_in(
         by_role["factor"] - by_role["bare"] - by_role["call"],
         by_role["call"] | (by_role["factor"] & by_role["bare"]),
         lambda rows: response_of(formula.response, rows, weights, classes),
-        _rows_that_count(*response_of(formula.response, table, weights, False)),
+        _weighty_rows(table, weights),
         {name for call in calls if call.function == "is.na" for name in nodes.names_in(call)},
     )
 
@@ -67,11 +67,12 @@ def _uses(variable: Node) -> Iterator[tuple[str, str]]:
         yield from ((name, "call") for name in nodes.names_in(variable))
 
 
-def _rows_that_count(response: Column, weights: Array | None) -> Array | None:
-    counts = ~gaps_in(response) & (True if weights is None else weights > 0)
+def _weighty_rows(table: Table, weights: str | None) -> Array | None:
+    if weights is None or (counts := as_weights(table.column(weights), weights) > 0).all():
+        return None
     if not counts.any():
-        raise DevianceError("No rows are left: each has a gap in the response, or no weight above 0. Fill them in.")
-    return None if counts.all() else np.flatnonzero(counts)
+        raise DevianceError("No rows are left: no weight is above 0. Give some rows a weight above 0.")
+    return np.flatnonzero(counts)
 
 
 def response_of(node: Node | None, table: Table, weights: str | None, classes: bool) -> tuple[Column, Array | None]:

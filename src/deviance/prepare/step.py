@@ -5,7 +5,9 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from deviance.data.columns import Array, Column, Numbers
+import numpy as np
+
+from deviance.data.columns import Array, Column, Numbers, gaps_in
 from deviance.data.table import Table
 from deviance.explore.tables import check_finite
 from deviance.runtime.errors import DevianceError
@@ -24,6 +26,10 @@ class Training:
     predictors: Sequence[str] = ()  # all that the model still uses
     probed: Collection[str] = ()  # columns inside is.na()
     drops_gaps: bool = False  # whether a row that still has a gap in a predictor is lost to the fit
+
+    def unanswered(self) -> Array:
+        """A mask of the rows without a response, which no fit uses."""
+        return np.zeros(self.table.size, bool) if self.response is None else gaps_in(self.response()[0])
 
     def is_labels(self, name: str) -> bool:
         """Whether only equality between the column's values matters."""
