@@ -46,4 +46,4 @@ print(dv.validate(model, dv.bootstrap(50, seed=1)))
 
 model.with_threshold(threshold).save(folder / "credit.model")
 print(dv.load(folder / "credit.model").predict(credit.head(), "class").to_string())
-model.plot("odds_ratios").savefig(folder / "credit_odds_ratios.png")
+model.report(folder / "credit.html")
