@@ -212,3 +212,15 @@ def test_gaps_that_the_formula_tests_for_are_not_filled():
     model = dv.lm(formula, iris, prepare=[dv.Impute()])
     close(model.coef, dv.lm(formula, iris).coef)
     assert "indicator=True" in str(model.notes)
+
+
+def test_odds_ratios_per_unit_are_in_the_datas_units_after_scaling():
+    plain, scaled = (dv.glm("y ~ x2 + x1", table("german"), prepare=steps) for steps in ([], [dv.Scale()]))
+    close(scaled.odds_ratios(per={"x2": 12}).loc["x2"], plain.odds_ratios(per={"x2": 12}).loc["x2"])
+
+
+def test_a_series_is_a_column_to_explore_prepare_and_split():
+    months = table("german")["x2"]
+    assert str(dv.describe(months)) == str(dv.describe(months.to_frame()))
+    close(dv.Scale().fit(months).apply(months)["x2"], (months - months.mean()) / months.std())
+    assert list(map(len, dv.split(months))) == [700, 300]

@@ -240,3 +240,9 @@ def test_a_fits_own_folds_keep_groups_after_tuning_and_in_spite_of_labels(steps)
     tuned = dv.tune(model, {"alpha": [1]}, by_patient)
     assert (tuned.coef != 0).sum() < 4
     assert dv.validate(tuned, dv.holdout(0.51)).resamples["train"][0] == 91  # rows again, not groups
+
+
+def test_compare_pools_leave_one_out():
+    models = {formula: dv.lm(formula, table("cement")) for formula in ("y ~ x1", "y ~ x1 + x2")}
+    press = [np.sqrt(((m.residuals() / (1 - m.influence()["leverage"])) ** 2).mean()) for m in models.values()]
+    close(dv.compare(models, dv.kfold(13)).summary()["rmse"], press)

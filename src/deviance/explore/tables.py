@@ -28,8 +28,13 @@ class Flagged(Document, list[str]):
         return [*found, *noted(self.notes)]
 
 
+def as_column(data: Any) -> Any:
+    """A Series is a column here, though to `predict` it is a row."""
+    return data.to_frame("x" if data.name is None else data.name) if isinstance(data, pd.Series) else data
+
+
 def table_with_rows(data: Any) -> Table:
-    table = as_table(data)
+    table = as_table(as_column(data))
     if not table.size or not table.names:
         raise DevianceError(f"The table has no {'columns' if table.size else 'rows'}.")
     return table

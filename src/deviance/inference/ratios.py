@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from deviance.fitting.fit import Fit
-from deviance.formula.nodes import quoted
+from deviance.formula.nodes import Name, quoted
+from deviance.prepare.scale import Standardised
 from deviance.runtime.errors import DevianceError, suggestion
 
 
@@ -27,6 +28,23 @@ def ratios(fit: Fit, link: str, per: Mapping[str, float] | None, intervals: Call
     return pd.DataFrame(columns, limits.index)
 
 
+def _scale_of(fit: Fit, coefficient: str) -> float:
+    """What `Scale` divided the coefficient's columns by, since `per` is in the data's own units."""
+    layout, terms = fit.blueprint.layout, fit.blueprint.terms.terms
+    at = layout.names.index(coefficient)
+    names = [
+        node.name
+        for term, span in zip(terms, layout.spans, strict=True)
+        if at in span
+        for node in term
+        if isinstance(node, Name)
+    ]
+    changes = (
+        change for change in (fit.preparation.changes if fit.preparation else ()) if isinstance(change, Standardised)
+    )
+    return math.prod(change.scales.get(name, 1.0) for change in changes for name in names)
+
+
 def _units(fit: Fit, per: Mapping[str, float]) -> list[float]:
     if not isinstance(per, Mapping):
         raise DevianceError('per must map coefficients to numbers of units, as in per={"age": 10}.')
@@ -37,5 +55,5 @@ def _units(fit: Fit, per: Mapping[str, float]) -> list[float]:
             raise DevianceError(f"per names {name!r}, which is not a coefficient. {suggestion(str(name), units)}")
         if not isinstance(size, numbers.Real) or not math.isfinite(size) or size == 0:
             raise DevianceError(f"per needs a number of units other than 0 for {name}, not {size!r}.")
-        units[known] = float(size)
+        units[known] = float(size) / _scale_of(fit, known)
     return list(units.values())

@@ -78,10 +78,10 @@ class Confusion(Scored):
             return self.by_class[name]
         return super().__getattr__(name)
 
-    def counts_shown(self) -> list[Section]:
+    def counts_shown(self, title: str = "Predicted") -> list[Section]:
         cut = "" if self.threshold is None else f", at a threshold of {number(self.threshold)}"
         table = self.table.iloc[:, :_CLASSES_SHOWN].rename(index=label, columns=label)
-        return grids(f"Predicted (rows) against actual (columns){cut}:", table, _CLASSES_SHOWN)
+        return grids(f"{title} (rows) against actual (columns){cut}:", table, _CLASSES_SHOWN)
 
     def _drawings(self) -> Drawings:
         from deviance.metrics.figures import of_confusion

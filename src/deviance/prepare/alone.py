@@ -9,7 +9,7 @@ from deviance.data.frames import to_frame
 from deviance.data.table import as_table
 from deviance.design.learn import expanded
 from deviance.display.document import Bullets, Document, Section
-from deviance.explore.tables import check_text
+from deviance.explore.tables import as_column, check_text
 from deviance.formula import nodes
 from deviance.formula.parse import Formula
 from deviance.prepare.preparation import Roles, learn_preparation
@@ -23,7 +23,8 @@ class FittedStep(Document):
     """A step with what it learned. `learned` holds that as plain data."""
 
     def __init__(self, step: Step, data: Any, response: str | None) -> None:
-        table, self.step = as_table(data), step
+        table, self.step = as_table(as_column(data)), step
+        self._of_series = isinstance(data, pd.Series)
         if table.size == 0:
             raise DevianceError("The table has no rows.")
         target = None if response is None else nodes.name(unicodedata.normalize("NFC", response))
@@ -48,6 +49,7 @@ class FittedStep(Document):
 
     def apply(self, data: Any) -> pd.DataFrame:
         """The table after the step. Columns that it does not touch stay as they are."""
+        data = as_column(data) if self._of_series else data
         table, made = as_table(data), list(self.learned.reads)
         with Computing():
             prepared = self._preparation.apply(table, made)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from deviance.data.columns import Array
 from deviance.data.table import Table
 from deviance.display.document import Document, Lines, Section
 from deviance.display.figures.kinds import Drawings, Plottable
@@ -43,6 +44,7 @@ class Heat:
     trained: int
     scored: int
     unscored: int
+    few: tuple[Array, list[Any]] | None  # a small test set's scored rows, and each entrant's predictions, for pooling
 
 
 def race(entrants: Sequence[Entrant], resampling: Resampling) -> list[Heat]:
@@ -60,7 +62,10 @@ def race(entrants: Sequence[Entrant], resampling: Resampling) -> list[Heat]:
             for each, own in zip(entrants, predictions, strict=True)
         ]
         scored = int(common.sum())
-        return Heat(scores, failures, len(resample.train), scored, int(entrants[0].truth.known[test].sum()) - scored)
+        unscored = int(entrants[0].truth.known[test].sum()) - scored
+        kept = [None if own is None else own[..., common] for own in predictions]
+        few = (test[common], kept) if scored < FEW_ROWS else None
+        return Heat(scores, failures, len(resample.train), scored, unscored, few)
 
     first = entrants[0]
     return list(over_resamples(run, resampling, first.truth, first.table, [each.plan for each in entrants]))
@@ -92,10 +97,14 @@ def compare(fits: Mapping[str, BaseFit], resampling: Resampling) -> "Comparison"
     heats = [heat for heat in heats if not any(heat.failures)]
     if unscored := sum(heat.unscored for heat in heats):
         notes.append(f"{unscored:,} held-out rows that some model could not score are left out for all.")
-    if np.median([heat.scored for heat in heats]) < FEW_ROWS:
-        notes.append("The test sets are so small that auc, kappa and r_squared mean little, and rmse is near mae.")
+    means = scores.groupby(level="model", sort=False).mean()
+    if len(few := [heat.few for heat in heats if heat.few]) == len(heats):
+        rows = np.concatenate([each[0] for each in few])
+        pooled = (np.concatenate([each[1][at] for each in few], axis=-1) for at in range(len(entrants)))
+        means = pd.DataFrame([e.truth.scores(rows, own) for e, own in zip(entrants, pooled, strict=True)], means.index)
+        notes.append("The test sets are so small that the summary is of all their predictions pooled.")
     overlap = sum(heat.scored for heat in heats) / sum(heat.trained for heat in heats)
-    return Comparison(scores, resampling, notes, entrants[0].truth.fit, overlap)
+    return Comparison(scores, resampling, notes, entrants[0].truth.fit, overlap, means)
 
 
 def _entrants(fits: Mapping[str, BaseFit]) -> tuple[list[Entrant], list[str]]:
@@ -133,10 +142,11 @@ class Comparison(Document, Plottable):
     notes: list[str]
     _fit: BaseFit
     _overlap: float  # test rows over training rows
+    _means: pd.DataFrame
 
     def summary(self) -> pd.DataFrame:
         """The mean of each metric, with a row for each model."""
-        return self.scores.groupby(level="model", sort=False).mean()
+        return self._means.copy()
 
     def differences(self, metric: str | None = None, against: str | None = None, level: float = 0.95) -> pd.DataFrame:
         """Each model's paired `difference` from the best, or from the one named, with `se`, `lower`, `upper` and `p`.

@@ -12,6 +12,7 @@ import pandas as pd
 from deviance.data.columns import Array
 from deviance.data.frames import to_frame
 from deviance.data.table import Table, as_table
+from deviance.explore.tables import as_column
 from deviance.runtime.errors import DevianceError, counted, is_within, whole_number
 from deviance.runtime.seeds import RSeed, Seed, checked_seed, sampler
 from deviance.validation import draws
@@ -170,7 +171,7 @@ def split(
 
     `stratify` names a column whose shares both keep. With `groups`, whole groups are drawn instead of rows.
     """
-    table = as_table(data)
+    table = as_table(data := as_column(data))
     (rows,) = holdout(train, seed=seed, stratify=stratify, groups=groups).indices(table)
     frame = to_frame(table, data)
     return frame.take(rows[0]), frame.take(rows[1])

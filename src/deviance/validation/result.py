@@ -200,10 +200,15 @@ class Validation(Document, Plottable):
 
     def _sections(self) -> list[Section]:
         fit, selected = self._fit, self.selected
-        lines = [f"Validation by {self.resampling}", f"Formula: {fit.start.formula}", *event_line(fit)]
+        lines = [
+            f"Validation by {self.resampling}",
+            f"Formula: {fit.recipe.formula}"
+            + ", chosen afresh in each resample" * (fit.recipe.formula != fit.start.formula),
+            *event_line(fit),
+        ]
         sections: list[Section] = [Lines(lines), *score_grids("", self.summary())]
         if self._truth.classes:
-            sections += self.confusion.counts_shown()
+            sections += self.confusion.counts_shown("All held-out rows, predicted")
         if (selected < 1).any():
             shown = selected.head(20)
             cells = [("", list(shown.index)), ("Resamples", [f"{share:.0%}" for share in shown])]
