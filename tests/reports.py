@@ -4,8 +4,6 @@ import base64
 import html
 import re
 
-from deviance.report.page import write_report
-
 
 class Report:
     def __init__(self, path):
@@ -13,7 +11,7 @@ class Report:
 
     @classmethod
     def of(cls, model, folder, **options):
-        write_report(model._fit, folder / "report.html", **options)
+        model.report(folder / "report.html", **options)
         return cls(folder / "report.html")
 
     def all(self, pattern):

@@ -12,8 +12,8 @@ from matplotlib.text import Text
 from reports import Report
 
 import deviance as dv
-from deviance.cli.report import report as command
-from deviance.report.page import plan, write_report
+from deviance.cli.main import main
+from deviance.report.page import plan
 from deviance.report.page.blocks import Picture
 from deviance.report.page.subject import Subject, words
 
@@ -43,7 +43,7 @@ def drawn(monkeypatch):
 
 
 def run(*arguments):
-    return CliRunner().invoke(command, list(map(str, arguments)), catch_exceptions=False)
+    return CliRunner().invoke(main, ["report", *map(str, arguments)], catch_exceptions=False)
 
 
 def tuned():
@@ -144,11 +144,13 @@ class TestWords:
 
     def test_failed_checks_are_worded_in_korean_and_other_notes_are_kept(self, tmp_path):
         rows = ROWS.assign(y=np.exp(ROWS["x"] / 5), near=ROWS["x"] + ROWS["v"], few=ROWS["few"].cat.as_ordered())
-        model = dv.lm("y ~ x + near + few", rows)
+        rows = rows[["y", "x", "near", "few"]].assign(blank=["", "a"] * 75, name=[f"n{k}" for k in range(150)])
+        model = dv.lm("y ~ .", rows)
+        (other,) = (note for note in model.notes if "Empty text" in note)
         report = Report.of(model, tmp_path, language="ko", resampling=THREE)
         cautions = report.section("cautions")
-        assert all(word in cautions for word in ("선형성: 잔차가", "정규성:", "다중공선성:", model.notes[0]))
-        assert not re.search("[a-z]+ [a-z]+", report.section("diagnostics") + cautions.replace(model.notes[0], ""))
+        assert all(word in cautions for word in ("선형성: 잔차가", "정규성:", "다중공선성:", "순서형", "식별자", other))
+        assert not re.search("[a-z]+ [a-z]+", report.section("diagnostics") + cautions.replace(other, ""))
 
     def test_a_model_without_its_rows_says_what_is_missing(self, tmp_path):
         dv.glm("y ~ x1 + x2 + x3 + x5", table("german")).save(tmp_path / "m")
@@ -162,6 +164,24 @@ class TestWords:
         rows = {"g": [f"g{k:03}" for k in group], "y": 9.0 * (group == 287) + random.standard_normal(1500)}
         estimates = Report.of(dv.lm("y ~ g", rows), tmp_path, resampling=dv.holdout()).section("estimates")
         assert "gg287" in estimates and "60 of 300" in estimates and estimates.count("gg") <= 60
+
+    @pytest.mark.parametrize("resampling", [dv.bootstrap(3, seed=2), dv.rolling("u", 2), dv.splits(ROWS["v"] > -1)])
+    def test_any_resampling_is_used_and_reproduced(self, resampling, tmp_path):
+        model = dv.glm("event ~ x + z", ROWS)
+        report = Report.of(model, tmp_path, resampling=resampling)
+        exec(report.code, names := {"data": ROWS, "training_rows": ROWS["v"] > -1, "print": str})
+        expected = dv.validate(model, resampling).summary()
+        assert report.failures == [] and names["validation"].summary().equals(expected)
+        assert f"AUC {expected['validated']['auc']:.3f} " in report.section("conclusions")
+
+    def test_the_code_reads_a_file_as_the_command_did(self, tmp_path, monkeypatch):
+        monkeypatch.chdir(tmp_path)
+        ROWS.to_csv(data := tmp_path / "자료.csv", index=False)
+        assert run(data, "number ~ few", "--levels", "few=mid,low,high", "--groups", "many", "-o", "r").exit_code == 0
+        report = Report(tmp_path / "r")
+        exec(report.code, names := {"print": str})
+        assert list(names["model"].coef.index) == ["(Intercept)", "fewlow", "fewhigh"]
+        assert "keeping many together" in report.section("conclusions") and tmp_path.name not in report.source
 
     def test_a_useless_model_is_called_so(self, tmp_path):
         assert "Serious On held-out rows" in Report.of(dv.lm("v ~ u + many", ROWS), tmp_path).section("cautions")
@@ -188,12 +208,12 @@ def test_nothing_but_a_page_is_replaced(tmp_path):
     (tmp_path / "link.html").symlink_to(data)
     before = data.read_bytes()
     with refuses("rows.csv", "not a page"):
-        write_report(model._fit, data)
-    with refuses("would replace its input"):
-        run(data, "number ~ x", "-o", tmp_path / "link.html")
+        model.report(data)
+    result = run(data, "number ~ x", "-o", tmp_path / "link.html")
+    assert result.exit_code == 2 and "would replace its input" in result.stderr
     with refuses("folder does not exist"):
-        write_report(model._fit, tmp_path / "no" / "r.html")
+        model.report(tmp_path / "no" / "r.html")
     for options in ({"language": "fr"}, {"resampling": 10}, {"title": 3}):
         with refuses(*options):
-            write_report(model._fit, tmp_path / "r.html", **options)
+            model.report(tmp_path / "r.html", **options)
     assert data.read_bytes() == before and len(list(tmp_path.iterdir())) == 2

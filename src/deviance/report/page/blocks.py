@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_ROWS = 60  # of a table
+_MOST_KEYS = 4  # in the legend of a panel
 _PANEL = (4.6, 3.3)  # inches, at which a figure's text can be read on a phone
 _SVG = {
     "svg.fonttype": "path",
@@ -83,10 +84,11 @@ class Picture(Block):
             if text.get_text() in (title, figure.get_supxlabel()):
                 text.set(visible=False, in_layout=False)
         width, height = figure.get_size_inches()
-        if is_panel := is_panel and len(figure.axes) == 1:
+        has_room = len(figure.axes) == 1 and all(len(legend.get_texts()) <= _MOST_KEYS for legend in figure.legends)
+        if is_panel := is_panel and has_room:
             figure.set_size_inches(_PANEL[0] + 0.9 * bool(figure.legends), max(_PANEL[1], height - 1.3))
         else:
-            if len(figure.axes) == 1 and figure.axes[0].axison:  # a list of names needs only their width
+            if has_room and figure.axes[0].axison:  # a list of names needs only their width
                 longest = max((text_width(each.get_text()) for each in figure.axes[0].get_yticklabels()), default=0)
                 width = min(width, 4.4 + 0.07 * longest)
             figure.set_size_inches(width, max(height - 0.5, 1.6))

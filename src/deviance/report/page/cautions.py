@@ -6,6 +6,7 @@ from itertools import compress
 import numpy as np
 
 from deviance.data.columns import gaps_in
+from deviance.design.learn import _is_identifier
 from deviance.fitting import notes
 from deviance.fitting.fit import Fit
 from deviance.report import summary
@@ -23,7 +24,7 @@ def section(subject: Subject) -> Iterator[Block]:
         own = summary.summarise(fit).notes  # with the Hauck-Donner effect
     covered = list(_covered(subject))
     items = [*_on_making(subject), *_on_inference(subject)]
-    items += [Item(subject.discreet(note)) for note in own if not any(each in note for each in covered)]
+    items += [_passed_on(subject, note) for note in own if not any(each in note for each in covered)]
     if not subject.has_rows:
         items.append(Item(subject.say("unvalidated")))
     for what, more in (("performance", performance.cautions), ("checks", diagnostics.cautions)):
@@ -45,6 +46,18 @@ def _covered(subject: Subject) -> Iterator[str]:
     yield from (f"The family is {fit.family_name} because", "`.` leaves out the weights column")
     if fit.table is not None:
         yield f"{counted(fit.table.size - fit.n, 'row')} of {fit.table.size:,} dropped for gaps"
+
+
+def _passed_on(subject: Subject, note: str) -> Item:
+    """The two commonest lesser notes have Korean too."""
+    fit, is_korean = subject.fit, subject.language == "ko"
+    if is_korean and note.startswith("Ordered factors"):
+        names = [name for name, levels in subject.factors.items() if levels.ordered]
+        return Item(subject.say("ordered", names=subject.listed(names)) if names else note)
+    if is_korean and note.startswith("`.` leaves out text") and fit.table is not None:
+        names = [name for name in fit.table.names if name not in fit.columns and _is_identifier(fit.table, name)]
+        return Item(subject.say("identifiers_left_out", names=subject.listed(names)))
+    return Item(subject.discreet(note))
 
 
 def _on_making(subject: Subject) -> Iterator[Item]:

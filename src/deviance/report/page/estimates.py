@@ -12,7 +12,7 @@ from deviance.report.page.blocks import MOST_ROWS, Block, Grid, Text, Tiles, fig
 from deviance.report.page.subject import Subject
 
 _MOST_PROFILED = 2e7  # rows times coefficients squared
-_MOST_LEAVES = 20
+_MOST_LEAVES, _MOST_SEPARATED = 20, 10
 
 
 def section(subject: Subject) -> Iterator[Block]:
@@ -48,12 +48,16 @@ def _coefficients(subject: Subject, fit: Fit) -> Iterator[Block]:
     ratio = {"logit": "odds_ratio", "log": "ratio"}.get(fit.link_name)
     scaled = ratios.ratios(fit, fit.link_name, None, lambda: limits) if ratio else limits
     evidence = np.nan_to_num(np.abs(fit.coefficients / wald.standard_errors(fit)))
-    shown, rows = _strongest(subject, np.where(fit.separated, 1e300, evidence)), []
+    is_example = fit.separated & (fit.separated.cumsum() <= _MOST_SEPARATED)  # more would crowd out the finite ones
+    shown, rows = _strongest(subject, np.where(is_example, 1e300, evidence)), []
+    if len(table) > MOST_ROWS:
+        shown = shown[is_example[shown] | ~fit.separated[shown]]
     for at in shown:
         *point, lower, upper = map(_ratio_text if ratio else figure_text, scaled.iloc[at])
         estimate, se, _, p = table.iloc[at]
         interval = "–" if lower == upper == "–" else f"{lower}, {upper}"
         text = say("aliased") if fit.aliased[at] else figure_text(estimate)
+        text = say("undetermined") if fit.separated[at] and np.isnan(estimate) else text
         rows.append([fit.names[at], text, figure_text(se), *point, interval, p_text(p)])
     caption = [
         say("intervals_t" if fit.recipe.fitter == "lm" else f"intervals_{method}"),
@@ -64,13 +68,15 @@ def _coefficients(subject: Subject, fit: Fit) -> Iterator[Block]:
     caption += [
         say("p_penalised" if fit.is_penalised and method == "profile" else "p_t" if wald.uses_t(fit) else "p_wald")
     ]
+    is_lacking = method == "profile" and (limits.isna().any(axis=1) & table["se"].notna()).any()
+    caption += [say("no_limit")] * bool(is_lacking)
     caption += [say("strongest", shown=len(shown), total=len(table))] * (len(shown) < len(table))
     headings = [say("coefficient"), say("estimate"), say("se"), *([say(ratio)] if ratio else []), say("interval"), "p"]
     yield Tiles(_statistics(subject, fit))
     if rows:
         marked = [row for row, at in enumerate(shown) if fit.separated[at] or fit.aliased[at]]
         yield Grid(headings, rows, " ".join(filter(None, [*caption, _baselines(subject)])), marked=marked)
-    if not subject.private:
+    if not subject.private and fit.separated.sum() <= _MOST_SEPARATED:
         kind = {"logit": "odds_ratios", "log": "ratios"}.get(fit.link_name, "coefficients")
         yield from subject.pictures(kind, is_panel=False, method=method, top=20)
 

@@ -142,7 +142,7 @@ def _classes(subject: Subject) -> Iterator[Block]:
         rows = [[name, *map(count_text, row)] for name, row in zip(names, counts, strict=True)]
         yield Grid([say("predicted_by_actual"), *names], rows, say("confusion_caption"))
     totals, rates = counts.sum(axis=0), confusion.by_class[["sensitivity", "precision"]].to_numpy(float)
-    shown = np.sort(np.argsort(-totals, kind="stable")[:_MOST_CLASSES])
+    shown = np.sort(np.argsort(-totals, kind="stable")[: min(np.count_nonzero(totals), _MOST_CLASSES)])
     rows = [[names[at], count_text(totals[at]), *map(share_text, rates[at])] for at in shown]
     caption = say("commonest_classes", shown=len(shown), total=len(names)) * (len(shown) < len(names))
     yield Grid([say("class"), say("rows"), say("metric_sensitivity"), say("metric_precision")], rows, caption)
