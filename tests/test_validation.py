@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import close, load, quietly, table
+from helpers import close, load, quietly, random_table, table
 
 import deviance as dv
 
@@ -246,3 +246,10 @@ def test_compare_pools_leave_one_out():
     models = {formula: dv.lm(formula, table("cement")) for formula in ("y ~ x1", "y ~ x1 + x2")}
     press = [np.sqrt(((m.residuals() / (1 - m.influence()["leverage"])) ** 2).mean()) for m in models.values()]
     close(dv.compare(models, dv.kfold(13)).summary()["rmse"], press)
+
+
+def test_probabilities_past_1_are_scored_as_1():
+    data = random_table(300)
+    model = quietly(dv.glm, "event ~ x + v", data.assign(event=(data.x + data.v > 55) * 1), link="log")
+    found = dv.validate(model)
+    assert found.predictions["p_1"].max() == 1 and found.pooled.calibration.slope > 0

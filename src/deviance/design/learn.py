@@ -94,7 +94,7 @@ def expanded(formula: Formula, table: Table, weights: str | None, aside: str | N
         others.remove(weights)
         notes += [f"`.` leaves out the weights column {weights}."] if weights != GIVEN_WEIGHTS else []
     unnamed = [name for name in others if name not in named or nodes.quoted(name) not in removed]
-    flags = table.chunks.first().each(lambda name: _is_identifier(table, name), unnamed)
+    flags = table.chunks.first().each(lambda name: holds_identifiers(table, name), unnamed)
     identifiers = [name for name, flag in zip(unnamed, flags, strict=True) if flag]
     if left_out := [name for name in identifiers if name not in named]:
         notes.append(f"`.` leaves out text that looks like an identifier: {listing(left_out)}. Name it to use it.")
@@ -102,7 +102,7 @@ def expanded(formula: Formula, table: Table, weights: str | None, aside: str | N
     return terms, [*terms.notes, *notes]
 
 
-def _is_identifier(table: Table, name: str) -> bool:
+def holds_identifiers(table: Table, name: str) -> bool:
     table = table.whole or table
     column = table.chunks.first()[name] if name in table.names else None
     if not isinstance(column, Factor) or 2 * len(column.levels) < min(len(column.codes), 40):

@@ -105,9 +105,9 @@ class Updated:
     change: str
 
     def with_start(self, start: Recipe) -> "Updated":
-        return replace(self, start=start, before=self.before and self.before.with_start(self._earlier(start)))
+        return replace(self, start=start, before=self.before and self.before.with_start(self.earlier(start)))
 
-    def _earlier(self, start: Recipe) -> Recipe:
+    def earlier(self, start: Recipe) -> Recipe:
         """The recipe with the response that the earlier search had, if the change transforms it."""
         old = self.before.start if self.before else start
         formula, response = parse(start.formula), parse(old.formula).response
@@ -116,7 +116,7 @@ class Updated:
         return _with_classes_of(old, replace(start, formula=replace(formula, response=response).text))
 
     def fit(self, table: Table) -> Any:
-        start = self._earlier(self.start.reaching(self.change))
+        start = self.earlier(self.start.reaching(self.change))
         first = (self.before.with_start(start) if self.before else start).fit(table)
         table = first.training_table
         recipe = with_terms(first.recipe, updated(first.blueprint.terms, self.change), table)

@@ -45,7 +45,7 @@ class Truth:
         chances = np.zeros((len(self.classes), table.size))  # a class that its training lacked is never predicted
         chances[own] = means if means.ndim == 2 else (1 - means, means)
         chances[:, np.isnan(chances[own[-1]])] = np.nan
-        return chances
+        return np.clip(chances, 0, 1, chances)  # a log or identity link can leave the range
 
     def _in_own_units(self, fit: BaseFit, means: Array) -> Array:
         """A response such as `scale(y)` has another centre and unit in each resample."""

@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 
 from deviance.data.columns import gaps_in
-from deviance.design.learn import _is_identifier
+from deviance.design.learn import holds_identifiers
 from deviance.fitting import notes
 from deviance.fitting.fit import Fit
 from deviance.report import summary
@@ -55,7 +55,7 @@ def _passed_on(subject: Subject, note: str) -> Item:
         names = [name for name, levels in subject.factors.items() if levels.ordered]
         return Item(subject.say("ordered", names=subject.listed(names)) if names else note)
     if is_korean and note.startswith("`.` leaves out text") and fit.table is not None:
-        names = [name for name in fit.table.names if name not in fit.columns and _is_identifier(fit.table, name)]
+        names = [name for name in fit.table.names if name not in fit.columns and holds_identifiers(fit.table, name)]
         return Item(subject.say("identifiers_left_out", names=subject.listed(names)))
     return Item(subject.discreet(note))
 

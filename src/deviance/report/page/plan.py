@@ -31,7 +31,7 @@ def first_recipe(fit: BaseFit) -> Recipe:
     """What the first search began with, which is before any `update` transformed the response."""
     start = fit.start
     for search in reversed(searches_of(fit)):
-        start = search._earlier(start) if isinstance(search, Updated) else start
+        start = search.earlier(start) if isinstance(search, Updated) else start
     return start
 
 
