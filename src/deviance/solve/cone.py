@@ -56,7 +56,7 @@ class Cone:
             direction, tied = _least_distance(rows)
             if direction is None:
                 self.subspace = self.subspace @ _null_space(rows[tied])
-            elif not self._add_broken(direction, 1 - 1e-7):
+            elif not self.add_broken(direction, 1 - 1e-7):
                 return self.subspace @ direction if len(rows) else None
         return None
 
@@ -74,7 +74,7 @@ class Cone:
                 # By Farkas' lemma, either the constraints add up to the goal or a direction goes against it.
                 witness = _nonnegative_fit(rows.T, goals[index]) @ rows - goals[index]
                 if (length := np.linalg.norm(witness)) > 1e-7:
-                    if self._add_broken(witness / length, -1e-8):
+                    if self.add_broken(witness / length, -1e-8):
                         break
                     refuted = ~settled & (goals @ witness < -1e-7 * length)
                     signs[refuted], settled[refuted] = 0, True
@@ -85,7 +85,7 @@ class Cone:
         rows = self._rows @ self.subspace
         return rows[np.linalg.norm(rows, axis=1) > FLAT]
 
-    def _add_broken(self, direction: Array, least: float) -> bool:
+    def add_broken(self, direction: Array, least: float) -> bool:
         """Add the worst of the constraints whose margin is under `least`. False if there is no new one."""
         probe = self.subspace @ self._random.standard_normal(self.subspace.shape[1])
         full, noise = self.subspace @ direction, FLAT * max(float(np.linalg.norm(direction)), 1.0)

@@ -74,7 +74,7 @@ def _beyond_stall(problem: Problem, stalled: Optimum, tolerance: float) -> Supre
     """Look first where the stalled fit was heading. If what is left still does not converge, look everywhere."""
     geometry, steps = Geometry(problem), stalled.steps
     for hint in (stalled.coefficients, None):
-        separation = separation_within(geometry, geometry.suspects(hint))
+        separation = separation_within(geometry, geometry.suspects(hint), hint)
         limit = problem if separation is None else separation.limit()
         if separation is None and hint is not None:
             continue

@@ -102,7 +102,10 @@ class Separation:
         return limits
 
 
-def separation_within(geometry: Geometry, subspace: Array) -> Separation | None:
+def separation_within(geometry: Geometry, subspace: Array, heading: Array | None = None) -> Separation | None:
+    """The constraints that are tightest along `heading`, where a fit was going, are likely to be those that bind."""
     cone = Cone(geometry.problem, subspace)
+    if heading is not None and subspace.shape[1]:
+        cone.add_broken(subspace.T @ (geometry.metric @ heading), np.inf)
     direction = cone.widest_direction()
     return None if direction is None else Separation(geometry, cone, direction)

@@ -15,6 +15,7 @@ from deviance.display.figures.kinds import Drawings
 from deviance.display.figures.words import Say
 from deviance.fitting.base import BaseFit
 from deviance.fitting.fit import Fit
+from deviance.fitting.notes import OPTIMISM
 from deviance.inference import profile, ratios, wald
 from deviance.inference.dependence import partial_dependence
 from deviance.inference.effects import effects, is_discrete, predictor_named
@@ -75,7 +76,7 @@ def _forest(
     notes = [
         intervals,
         say("The standard errors are robust.") * (fit.robust is not None),
-        say("They ignore that the terms were selected.") * (fit.search is not None),
+        say("They ignore that the terms were selected.") * any(OPTIMISM in note for note in fit.notes),
         say("The {:,} of {:,} coefficients with the strongest evidence.", top, wanted.sum()) * int(top < wanted.sum()),
         say("Aliased coefficients are left out.") * bool(fit.aliased.any()),
         say("Under separation, some estimates are not finite.") * bool(fit.separated.any()),
