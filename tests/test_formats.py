@@ -124,7 +124,8 @@ def test_each_example_gives_one_model_from_every_format(name, tmp_path):
     ("head", "names"),
     [
         ("id,y,x\n,(kg),cm\n", ["id", "y", "x"]),
-        ("id,y,x\nName,Weight,Height\n", ["id", "y", "x"]),
+        ("id,y,x\n---,---,---\n", ["id", "y", "x"]),
+        ("id,y,x\n단위,원,원\n", ["id", "y", "x"]),
         ("Who,Values,\nid,y,x\n", ["id", "y", "x"]),
         ("id,Dose,\n,low,high\n", ["id", "low", "high"]),
         ("sep=,\nid,y,x\n", ["id", "y", "x"]),
@@ -182,3 +183,38 @@ def test_a_file_in_many_blocks_reads_as_in_one(seed, monkeypatch):
         assert parts == whole
     else:
         pd.testing.assert_frame_equal(parts, whole)
+
+
+@pytest.mark.parametrize("row", ["Kim,absent,unknown", "Kim,m,", "Kim,NA,(none)"])
+def test_a_first_row_with_stray_words_is_kept(row):
+    assert dv.read(io.StringIO(f"id,y,x\n{row}\na,1,2\nb,3,5\n")).id.tolist() == ["Kim", "a", "b"]
+
+
+def test_a_row_of_many_descriptions_is_dropped_unless_they_mark_gaps():
+    text, words = "a,b,c,d\nAge,Weight,Height,Pulse\n1,2,3,4\n5,6,7,9\n", ["Age", "Weight", "Height", "Pulse"]
+    assert dv.read(io.StringIO(text)).a.tolist() == [1, 5]
+    assert dv.read(io.StringIO(text), missing=words).a.isna().tolist() == [True, False, False]
+
+
+def test_a_sparse_first_row_without_a_header_is_no_title():
+    text = "Results,,,\n7,,,\n1,2,3,4\n5,6,7,9\n"
+    assert dv.read(io.StringIO(text), columns=list("abcd")).a.tolist() == [7, 1, 5]
+
+
+def test_long_codes_beside_a_gap_stay_apart():
+    found = dv.read(io.StringIO("y,id\n1,12345678901234567\n2,12345678901234568\n3,\n"))
+    assert found.id.dropna().tolist() == [12345678901234567, 12345678901234568]
+
+
+@pytest.mark.parametrize("options", [{"levels": {"g": [1, 2]}}, {"types": {"g": "factor"}}])
+def test_gap_marks_among_a_factors_numeric_codes(options):
+    assert dv.read(io.StringIO("y,g\n1,1\n2,?\n4,2\n"), **options).g.cat.codes.tolist() == [0, -1, 1]
+
+
+def test_a_stray_cell_in_a_sheets_far_corner():
+    with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["x", 1])
+        sheet.write("XFD1048576", "stray")
+    with refuses("100 million cells", "stray cell"):
+        dv.read(io.BytesIO(file.getvalue()))

@@ -1,10 +1,13 @@
 import csv
 import io
 import sqlite3
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
 import pytest
+import sqlalchemy as sa
 from click.testing import CliRunner
 from helpers import close, refuses, table
 
@@ -145,3 +148,36 @@ def test_nothing_is_overwritten(exact, folder):
     with refuses("'predicted'", "--prefix"):
         run("new.csv")
     assert rows(run("new.csv", "--prefix", "new_"))[0][-2:] == ["predicted", "new_predicted"]
+
+
+@pytest.mark.parametrize("size", [3, 9_000])
+def test_a_total_is_dropped_from_a_file_of_any_size(exact, folder, size):
+    (folder / "new.csv").write_text("x,code,day\n" + "2,7,2024-01-01\n" * size + f"{2 * size},Total,\n")
+    assert len(rows(run("new.csv"))) == 1 + size
+    (folder / "new.csv").write_text("x,code,day\n" + "2,7,2024-01-01\n" * size + "5,Total,\n")
+    assert len(rows(run("new.csv", "--unseen", "missing"))) == 2 + size
+
+
+def test_a_reader_that_stops_early_gets_no_message(exact, folder):
+    (folder / "new.csv").write_text("x,code,day\n" + "2,7,2024-01-01\n" * 20_000)
+    command = [sys.executable, "-m", "deviance", "predict", "m", "new.csv"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stdout.readline() == b"x,code,day,predicted\n"
+        process.stdout.close()
+        assert process.stderr.read() == b""
+
+
+@pytest.mark.parametrize("formula", ["Age ~ Income", "I(Age > 40) ~ Income", "PID ~ Age + Income"])
+def test_a_postgresql_query_is_scored_as_to_sql_scores_it(postgresql, formula):
+    frame = table("pid").iloc[::9].reset_index(drop=True).rename_axis("id")
+    model = {"A": dv.lm, "I": dv.glm, "P": dv.multinom}[formula[0]](formula, frame)
+    model.save("m")
+    engine = sa.create_engine(postgresql.replace("postgresql", "postgresql+psycopg"))
+    frame.to_sql("voters", engine, if_exists="replace")
+    engine.dispose()
+    sql = model.to_sql("postgresql", table="voters", keep=["id"])
+    inside = dv.read(postgresql, query=f"SELECT * FROM ({sql}) AS s WHERE id >= :id ORDER BY id", params={"id": 5})
+    run(postgresql, "--query", "SELECT * FROM voters WHERE id >= :id ORDER BY id", "--param", "id=5", "-o", "out.csv")
+    outside = dv.read("out.csv").drop(columns=list(frame))
+    assert len(outside) == len(frame) - 5
+    pd.testing.assert_frame_equal(outside, inside, rtol=1e-9)

@@ -1,8 +1,8 @@
 """A file or query of any size as runs of rows, each with its cells as they stand and as a model needs them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -19,7 +19,7 @@ from deviance.data.options import Options
 from deviance.data.quick import UNKNOWN, narrowest
 from deviance.data.read import QUERY
 from deviance.data.strings import trimmed
-from deviance.data.totals import labelled_total, without_row
+from deviance.data.totals import add_to, labelled_total, without_row
 from deviance.runtime.threads import ordered_map
 
 T = TypeVar("T")
@@ -57,14 +57,18 @@ def in_waves(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
 
 def batches(source: Any, options: Options) -> Iterator[Batch]:
     """At least one. The decimal mark or date order that a batch settles holds for those after it."""
-    start = 0
-    for cells, contents in _runs(source, options):
+    start, sums = 0, dict[str, float]()
+    for cells, contents in _runs(source, options, sums):
         contents = replace(contents, spelling=replace(contents.spelling, rows_before=start))
-        yield Batch(start, cells, contents.typed(options, options.demanded), contents)
+        typed = contents.typed(options, options.demanded)
+        if not contents.has_types:
+            add_to(sums, typed)
+        yield Batch(start, cells, typed, contents)
         start += len(cells)
 
 
-def _runs(source: Any, options: Options) -> Iterator[tuple[pa.Table, Contents]]:
+def _runs(source: Any, options: Options, sums: Mapping[str, float]) -> Iterator[tuple[pa.Table, Contents]]:
+    """The caller keeps `sums` of the rows so far, by which a last row is known for their total."""
     if isinstance(source, pd.DataFrame):
         yield from _with_types([pa.Table.from_pandas(source, preserve_index=False)], "The table", options)
     elif is_database(source):
@@ -74,7 +78,7 @@ def _runs(source: Any, options: Options) -> Iterator[tuple[pa.Table, Contents]]:
         with opened(source) as file:
             check_options(file, options)
             if file.format == "text":
-                yield from _text_runs(file, options)
+                yield from _text_runs(file, options, sums)
             elif file.format == "Parquet":
                 yield from _with_types(_parquet_runs(file), file.name, options)
             else:
@@ -100,7 +104,7 @@ def _parquet_runs(source: Input) -> Iterator[pa.Table]:
             yield pa.Table.from_batches([batch])
 
 
-def _text_runs(source: Input, options: Options) -> Iterator[tuple[pa.Table, Contents]]:
+def _text_runs(source: Input, options: Options, sums: Mapping[str, float]) -> Iterator[tuple[pa.Table, Contents]]:
     parts = utf8_parts(source.stream, blocks.BLOCK, source.name, options.encoding)
     head = b"".join(islice(parts, 1 + (1 << 16) // blocks.BLOCK))
     layout = layout_of(head, source.name, options)
@@ -113,8 +117,9 @@ def _text_runs(source: Input, options: Options) -> Iterator[tuple[pa.Table, Cont
         cells = named(columns, layout.names, source.name, whole)
         return [cells, pa.table(list(map(trimmed, cells.columns)), cells.column_names)]
 
-    for cells, table in in_waves(tables, chain(first, stream)):
+    runs = in_waves(tables, chain(first, stream))
+    for (cells, table), following in pairwise(chain(runs, [[]])):
         check_cells(cells.columns, layout, rows)
-        total = labelled_total(table, source.name, spelling, scoring=True) if whole else None
+        total = None if following else labelled_total(table, source.name, spelling, True, None if whole else sums)
         yield without_row(cells, total), Contents(source.name, without_row(table, total), spelling, has_types=False)
         rows += len(cells)

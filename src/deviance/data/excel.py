@@ -3,7 +3,8 @@
 import datetime
 import re
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
@@ -19,19 +20,16 @@ from deviance.runtime.errors import DevianceError, listing, suggestion
 
 Grid = list[list[Any]]
 
-MOST_CELLS = 200_000_000
 _WORKBOOK_PARTS = ("xl/workbook.xml", "xl/workbook.bin", "content.xml")
 
 
 def read_sheet(source: Input, options: Options) -> tuple[pa.Table, Spelling]:
     calamine, file = source.needs("python_calamine", "excel"), source.seekable()
-    with source.parsing():
+    with source.parsing(), _within_limit(source.name):
         merges = "content.xml" not in _parts(file, source.name)  # OpenDocument does not report them
         with calamine.CalamineWorkbook.from_filelike(file) as book:
             sheet = _chosen_sheet(book, calamine, source.name, options.sheet, merges)
             name = f"{source.name} (sheet {sheet.name})"
-            if sheet.height * sheet.width > MOST_CELLS:
-                raise DevianceError(f"{name} spans over {MOST_CELLS:,} cells. Clear those outside the table.")
             grid = sheet.to_python(preserve_errors=True)
             top, left = sheet.start or (0, 0)
             merged = sheet.merged_cell_ranges if merges else []
@@ -41,6 +39,20 @@ def read_sheet(source: Input, options: Options) -> tuple[pa.Table, Spelling]:
     decimal = options.decimal or _decimal_mark(columns, names, options)
     texts = [pa.chunked_array([[_text(value, decimal) for value in column]], TEXT) for column in columns]
     return named(texts, names, name), Spelling(options.missing, decimal)
+
+
+@contextmanager
+def _within_limit(name: str) -> Iterator[None]:
+    """The reader refuses a vast sheet before making room for it, with an error that has no class of its own."""
+    try:
+        yield
+    except Exception as error:
+        if "Cell limit exceeded" not in str(error):
+            raise
+        raise DevianceError(
+            f"{name} has a sheet that spans over 100 million cells. "
+            "Clear any stray cell far outside the table, or save the table as CSV."
+        ) from None
 
 
 def _parts(file: Any, name: str) -> list[str]:

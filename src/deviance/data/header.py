@@ -23,7 +23,8 @@ _MEASURE = (
     r"ft|in|mph|usd|eur|gbp|krw|won|h|(hr|min|sec|yr|hour|minute|second|day|week|month|year|count|point|unit)s?|"
     r"percent|[천백만억]* ?(원|명|개|건|회|점|세|년|개월|일|시간|분|초|톤|평)"
 )
-_UNIT = re.compile(rf"(?i)[(\[].*[^\d.,].*[)\]]|({_MEASURE})(/({_MEASURE}))*")
+_UNIT = re.compile(rf"(?i)[(\[].*[^\d.,].*[)\]]|({_MEASURE})(/({_MEASURE}))*|[ymd]+([-/.][ymd]+)+|단위|:?--+:?")
+_SURE_DESCRIPTIONS = 4  # different words in place of a row's numbers; with fewer, it may be a row with stray words
 _NOTE = re.compile(r"(?i)(sources?|notes?|출처|자료|주|참고) ?\d*[:)：]|※|[*#]+ |```|\(\d+ rows?")
 
 
@@ -53,12 +54,14 @@ def names_and_start(rows: list[Row], name: str, options: Options, bare_commas: b
     if header is None:
         header = columns is None or list(columns) == first or _names_numbers(first, body)
     if not header:
+        while top and len(rows[top - 1].cells) == width and not _names_numbers(rows[top - 1].cells, [first, *body]):
+            top -= 1  # a row with many gaps is no title
         start = rows[top - 1].end if top else options.skip or 0
         return _chosen([f"V{at + 1}" for at in range(width)], columns, name), start
     while len(first) > width and not first[-1]:
         first = first[:-1]
     if options.header is None and len(first) == width:
-        first, top = _over_two_rows(first, rows, top, body, options.every_row)
+        first, top = _over_two_rows(first, rows, top, body, options)
     return _chosen(first, columns, name), rows[top].end
 
 
@@ -117,23 +120,39 @@ def _one_name_short(names: list[str], rows: list[list[str]], name: str, bare_com
 
 
 def _over_two_rows(
-    first: list[str], rows: list[Row], top: int, body: list[list[str]], scoring: bool
+    first: list[str], rows: list[Row], top: int, body: list[list[str]], options: Options
 ) -> tuple[list[str], int]:
     """The names and the header's last row, with any row of units below or of groups above."""
-    if len(body) > 1 and rows[top + 1].cells is body[0]:
-        second = body[0]
-        if over := _over_numbers_alone(second, body[1:]):
-            words = [cell for cell in over if cell not in USUAL_GAPS]
-            if all(map(_UNIT.fullmatch, words)) and (words or (not scoring and set(second) <= {"", "-"})):
-                return first, top + 1
-            grouped = _repeats(first) or "" in _over_numbers(first[1:], [cells[1:] for cells in body[1:]])
-            if words and all(map(_is_word, words)) and (grouped or (not scoring and len(set(words)) == len(over) > 1)):
-                return (_joined(first, second) if grouped or not all(first[1:]) else first), top + 1
+    if len(body) > 1 and rows[top + 1].cells is body[0] and (names := _with_second_row(first, body, options)):
+        return names, top + 1
     above = rows[top - 1].cells if top and rows[top - 1].end + 1 == rows[top].end else []
     holes = any(upper and not lower for upper, lower in zip(above, first, strict=False))
     if len(above) == len(first) and any(above[1:]) and (holes or _repeats(first)):
         return _joined(above, first), top
     return first, top
+
+
+def _with_second_row(first: list[str], body: list[list[str]], options: Options) -> list[str] | None:
+    """The names, if the body's first row belongs to the header. In doubt it is data, whose words a fit refuses."""
+    second, below = body[0], body[1:]
+    over = _over_numbers_alone(second, below)
+    words = [cell for cell in over if cell not in USUAL_GAPS]
+    if not words:
+        return first if over and not options.every_row and set(second) <= {"", "-"} else None
+    if set(words) & set(options.missing or ()):
+        return None
+    units = words if len(set(words)) > 1 else [cell for cell in second if cell not in USUAL_GAPS]
+    if all(map(_UNIT.fullmatch, units)):
+        return first
+    if not all(map(_is_word, words)):
+        return None
+    either = [upper or lower for upper, lower in zip(first, second, strict=True)]
+    is_grouped = _repeats(first) or "" in _over_numbers(first[1:], [cells[1:] for cells in below])
+    if is_grouped and all(_over_numbers(either[1:], [cells[1:] for cells in below])):
+        return _joined(first, second)
+    if not options.every_row and len(set(words)) == len(over) >= _SURE_DESCRIPTIONS:
+        return first if all(first[1:]) else _joined(first, second)
+    return None
 
 
 def _over_numbers_alone(cells: list[str], body: list[list[str]]) -> list[str]:

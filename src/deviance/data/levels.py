@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from deviance.data.columns import label, sorted_levels
+from deviance.data.numerals import USUAL_GAPS, is_number
 from deviance.data.strings import TEXT, Cells, is_text
 from deviance.runtime.errors import DevianceError, listing
 
@@ -41,10 +42,14 @@ def relabelled(column: Cells, change: Callable[[str], str | None]) -> Cells:
     return pa.chunked_array([pa.DictionaryArray.from_arrays(codes, levels, ordered=column.type.ordered)])
 
 
-def declared(column: pd.Series, levels: Sequence[Any] | None) -> pd.Categorical:
+def declared(column: pd.Series, levels: Sequence[Any] | None, usual_gaps: bool) -> pd.Categorical:
+    """With `usual_gaps`, marks such as ? are gaps among numeric codes, unless `levels` lists them."""
     if levels is None and isinstance(column.dtype, pd.CategoricalDtype):
         return column.array
     codes, found = pd.factorize(column)
+    marks = [value for value in found if isinstance(value, str) and value in USUAL_GAPS and value not in (levels or ())]
+    if usual_gaps and marks and all(is_number(label(value)) for value in levels or found if value not in marks):
+        codes, found = pd.factorize(column.mask(column.isin(marks)))
     levels = sorted_levels(found) if levels is None else list(levels)
     position = {label(level): index for index, level in enumerate(levels)}
     if len(position) < len(levels):

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from deviance.data.database import is_database, read_query
 from deviance.data.formats import contents_of, with_own_types
@@ -61,7 +62,7 @@ def frame_of(source: Any, options: Options) -> pd.DataFrame:
     factors = [name for name, kind in options.types.items() if kind == "factor"]
     for name in dict.fromkeys([*options.levels, *factors]):
         if name in frame:
-            frame[name] = declared(frame[name], options.levels.get(name))
+            frame[name] = declared(frame[name], options.levels.get(name), options.missing is None)
     return frame
 
 
@@ -69,8 +70,18 @@ def _frame(table: pa.Table) -> pd.DataFrame:
     gappy = any(column.type == pa.bool_() and column.null_count for column in table.columns)
     mapper = {pa.bool_(): pd.BooleanDtype()}.get if gappy else None
     frame = table.to_pandas(date_as_object=False, types_mapper=mapper, use_threads=thread_count() > 1)
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if name in frame and _floats_would_round(column):
+            frame[name] = column.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get).array
     if ROW_NAMES not in frame:
         return frame
     if frame[ROW_NAMES].is_unique:
         return frame.set_index(ROW_NAMES).rename_axis(None)
     return frame.rename(columns={ROW_NAMES: "V1"})
+
+
+def _floats_would_round(column: pa.ChunkedArray) -> bool:
+    """pandas makes floats of whole numbers with gaps, which would merge long codes."""
+    if column.type != pa.int64() or not column.null_count:
+        return False
+    return any(abs(end or 0) > 2**53 for end in pc.min_max(column).as_py().values())
