@@ -181,3 +181,17 @@ def test_a_postgresql_query_is_scored_as_to_sql_scores_it(postgresql, formula):
     outside = dv.read("out.csv").drop(columns=list(frame))
     assert len(outside) == len(frame) - 5
     pd.testing.assert_frame_equal(outside, inside, rtol=1e-9)
+
+
+def test_a_lone_point_is_in_doubt_where_training_had_thousands():
+    training = "y;pay;rate\n1;1.200;1,5\n3;2.500,5;2,25\n2;4.100;3,5\n5;900;1,25\n"
+    dv.lm("y ~ pay + rate", dv.read(io.StringIO(training))).save("m")
+    with refuses("pay", "'1.234'", "decimal="):
+        run("-", input="pay\trate\n1.234\t2\n")
+
+    def scored(row, *options):
+        return rows(run("-", *options, input=f"pay\trate\n{row}\n"))[1][-1]
+
+    assert scored("1.234\t2", "--decimal", ",") == scored("1234\t2")
+    assert scored("1234\t1.125") == scored("1234\t1.1250")
+    assert scored("950.125\t2") == scored("950.1250\t2")

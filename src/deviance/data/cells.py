@@ -23,6 +23,7 @@ class Spelling:
     missing: Sequence[str] | None
     decimal: str | None
     semicolons: bool = False  # files separated by them often have decimal commas
+    magnitude: Callable[[str], int] | None = None  # as in `Options`
     # For a file that comes in runs of rows:
     rows_before: int = 0
     settled: dict[str, str] = field(default_factory=dict)  # the decimal mark or date order of a column so far
@@ -183,7 +184,7 @@ def _numbers(column: _Numeric, name: str, shown: Callable[[], set[str]], spellin
 def _likely_mark(cells: Cells, name: str, shown: set[str], spelling: Spelling) -> str:
     # Without semicolons, cells such as 1,2 may be lists, which is too little to turn 1.234 into 1234.
     only_points = not spelling.semicolons and first_row(cells, ",") < 0
-    if only_points and shown != {","}:
+    if only_points and shown != {","} and (shown or not _were_thousands(cells, name, spelling)):
         return "."
     if len(shown) == 1 and not only_points:
         return min(shown)
@@ -192,6 +193,14 @@ def _likely_mark(cells: Cells, name: str, shown: set[str], spelling: Spelling) -
         f"In column {name}, {cells[row].as_py()!r} in row {spelling.rows_before + row + 1:,} could have decimals or "
         'a thousands separator. Pass decimal="," or decimal="." to say which mark is the decimal one.'
     )
+
+
+def _were_thousands(cells: Cells, name: str, spelling: Spelling) -> bool:
+    """Whether cells such as 1.234 are nearer to the training column when they are read as 1,234."""
+    if spelling.magnitude is None or (trained := spelling.magnitude(name)) < 2:
+        return False
+    sizes = pc.abs(numerals.to_numbers(cells.filter(pc.match_substring(cells, ".")), "."))
+    return pc.mean(pc.log10(sizes)).as_py() + 1.5 < trained
 
 
 def _logicals(values: Cells, truths: dict[str, bool]) -> Cells:

@@ -118,7 +118,7 @@ def _decimal_mark(columns: list[tuple[Any, ...]], names: list[str], options: Opt
             cells = [value.strip() if isinstance(value, str) else "" for value in column]
             if any(re.search("[.,]", cell) and is_number(cell) for cell in set(cells)):
                 typed[name] = pa.chunked_array([cells], TEXT)
-    spelling = Spelling(options.missing, None)
+    spelling = Spelling(options.missing, None, magnitude=options.magnitude)
     typed_columns(pa.table(typed), options.demanded, spelling, lenient=options.scoring)
     return "," if set(spelling.settled.values()) == {","} else "."
 

@@ -74,7 +74,7 @@ def with_own_types(table: pa.Table, name: str, options: Options) -> Contents:
 
 
 def spelling_of(layout: Layout, options: Options) -> Spelling:
-    return Spelling(options.missing, options.decimal, layout.separator == ";")
+    return Spelling(options.missing, options.decimal, layout.separator == ";", options.magnitude)
 
 
 def _read_text(source: Input, options: Options) -> tuple[pa.Table, Spelling]:

@@ -1,6 +1,6 @@
 """The options of `read`, checked."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -30,6 +30,7 @@ class Options:
     separator: str | None = None
     encoding: str | None = None
     kinds: Mapping[str, str | Levels] | None = None  # when scoring, how the model's columns were typed
+    magnitude: Callable[[str], int] | None = None  # and the power of ten of a column's typical number
     every_row: bool = False  # rows of empty cells are kept, so that predictions line up with the file
 
     @staticmethod

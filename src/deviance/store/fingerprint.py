@@ -36,6 +36,7 @@ class Mark:
     rest: float  # the sum of its numbers' low bits, with random weights
     order: tuple[int, ...] | None  # if its levels were declared, where each stands once they are sorted
     ordered: bool
+    magnitude: int = 0  # the power of ten nearest to a typical number
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,11 @@ class Fingerprint:
 
 def fingerprint_of(fit: BaseFit) -> Fingerprint:
     return fit.remembered(MEMO, _taken)
+
+
+def magnitude_of(fit: BaseFit, name: str) -> int:
+    mark = fingerprint_of(fit).marks.get(name)
+    return 0 if mark is None else mark.magnitude
 
 
 def _taken(fit: BaseFit) -> Fingerprint:
@@ -109,7 +115,7 @@ def _mark(column: Column, weights: Array) -> tuple[bytes, Mark]:
         bits = values.view(np.int64) + _SHIFT
         hashed = hashlib.sha256((bits >> _LOW_BITS).astype("<i4")).digest()
         rest = float((((bits & (2**_LOW_BITS - 1)) - _SHIFT) * weights).sum())
-        return hashed, Mark(column.kind, hashed[0], rest, None, False)
+        return hashed, Mark(column.kind, hashed[0], rest, None, False, _magnitude(values))
     present = _present(column)
     labels = sorted(present)
     codes = column.looked_up(column.positions_in(labels), -1, "<i4")
@@ -117,6 +123,12 @@ def _mark(column: Column, weights: Array) -> tuple[bytes, Mark]:
     rank = {text: at for at, text in enumerate(labels)}
     order = tuple(map(rank.__getitem__, present)) if column.declared else None
     return hashed, Mark("text", hashed[0], 0.0, order, column.ordered)
+
+
+def _magnitude(values: Array) -> int:
+    sizes = np.abs(values[:: 1 + len(values) // 10_000])
+    sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
+    return round(np.median(np.log10(sizes))) if len(sizes) else 0
 
 
 def _present(factor: Factor) -> dict[str, Any]:

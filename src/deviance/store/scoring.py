@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from typing import Any, BinaryIO, TypeVar
 
@@ -29,6 +30,7 @@ from deviance.fitting.predict import class_codes, for_every_row
 from deviance.runtime.errors import DevianceError
 from deviance.runtime.files import replacing
 from deviance.runtime.progress import Progress
+from deviance.store.fingerprint import magnitude_of
 
 T = TypeVar("T")
 
@@ -62,7 +64,8 @@ class Scoring:
             return self._write_csv(file, "\t" if name.removesuffix(".gz").endswith(".tsv") else ",", mark)
 
     def _each(self, function: Callable[[Batch], T]) -> Iterator[T]:
-        options = replace(self.options, kinds=_kinds(self.fit), every_row=True)
+        magnitude = partial(magnitude_of, self.fit)
+        options = replace(self.options, kinds=_kinds(self.fit), magnitude=magnitude, every_row=True)
         with Progress("Scoring", "rows") as progress:
             for size, result in in_waves(lambda each: (len(each.cells), function(each)), batches(self.source, options)):
                 progress.advance(size)
