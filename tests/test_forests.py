@@ -103,3 +103,41 @@ def test_weights_are_chances_of_being_drawn():
     model = dv.forest("y ~ x", frame, weights="w", trees=200)
     close(model.predict(frame.head(1)), [0.75], 0.01)
     close(model.oob_error, 0.25)
+
+
+def test_no_out_of_bag_error_without_the_rare_class(tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(6).standard_normal((500, 2)), columns=["x", "z"])
+    frame["y"] = frame["x"] > frame["x"].quantile(0.98)
+    model = dv.forest("y ~ x + z", frame, weights=np.where(frame["y"], 49, 1), trees=30)
+    assert np.isnan(model.oob_error)
+    assert "10 heavy rows with 50% of the weight" in " ".join(model.notes)
+    assert "Out-of-bag error" not in str(model)
+    assert model.importance().equals(model.importance("permutation"))
+    model.save(tmp_path / "forest.model")
+    assert np.isnan(dv.load(tmp_path / "forest.model").oob_error)
+
+
+def test_no_out_of_bag_error_for_a_tally():
+    tally = pd.DataFrame({"g": list("aabb"), "y": ["no", "yes"] * 2, "count": [90, 10, 30, 70]})
+    model = dv.forest("y ~ g", tally, weights="count", trees=100)
+    assert np.isnan(model.oob_error)
+    assert "look like counts" in " ".join(model.notes)
+    assert model.importance()["g"] >= 0
+    close(dv.forest("y ~ g", tally.loc[tally.index.repeat(tally["count"])], trees=100).oob_error, 0.2)
+
+
+def test_selection_before_bagging_is_pointed_out():
+    model = dv.forest("number ~ .", random_table(100, 1)[["number", "x", "z"]], prepare=[dv.KeepBest(1)], trees=30)
+    assert "KeepBest saw the out-of-bag rows" in " ".join(model.notes)
+
+
+@pytest.mark.parametrize("prepare", [[], [dv.Impute()]])
+def test_an_explanation_ranks_out_of_bag(prepare):
+    random = np.random.default_rng(7)
+    frame = pd.DataFrame({"noise": random.random(1_500), "flag": random.integers(2, size=1_500)})
+    frame["y"] = frame["flag"] + 2 * random.standard_normal(1_500)
+    model = dv.forest("y ~ log(noise + 9) + flag", frame, trees=40, mtry=2, prepare=prepare)
+    assert model.importance("permutation").index[0] == "noise"
+    assert model.explain().table["column"].iloc[0] == "flag"
+    assert "did not draw" in " ".join(model.explain().cautions)
+    assert "OOB" in " ".join(model.explain(language="ko").cautions)

@@ -9,6 +9,7 @@ import numpy as np
 from deviance.data.columns import Array
 from deviance.data.table import Table
 from deviance.fitting.base import Recipe
+from deviance.fitting.forest_doubts import cautions, why_no_error
 from deviance.fitting.likelihood import Setup
 from deviance.fitting.splittable import SplitFit, Training, level_counts, set_up_splits
 from deviance.fitting.tree_options import ForestOptions
@@ -42,6 +43,15 @@ class ForestFit(SplitFit):
     def seed(self) -> Seed:
         assert isinstance(self.recipe.learner, ForestOptions)
         return self.recipe.learner.seed
+
+    @property
+    def has_oob(self) -> bool:
+        """Whether the out-of-bag rows can judge it."""
+        return math.isfinite(self.errors[-1])
+
+    @property
+    def rises(self) -> Array:
+        return self.remembered("rises", _permutation_rises)
 
     @property
     def used(self) -> Array:
@@ -119,7 +129,7 @@ def _rules(setup: Setup, options: ForestOptions, columns: int) -> Rules:
     classes = len(setup.response.classes)
     mtry = options.mtry or (math.isqrt(columns) if classes else max(columns // 3, 1))
     if mtry > columns and not setup.recipe.prepare:
-        raise DevianceError(f"mtry is {mtry:,}, but there are only {counted(columns, 'predictor')} to draw from.")
+        raise DevianceError(f"mtry is {mtry:,}, but it can draw from only {counted(columns, 'predictor')}.")
     rules = Rules(classes, impurity_for(classes), min(mtry, columns), places_gaps=True)
     nodesize = options.nodesize or (1 if classes else 5)
     return rules._replace(small_weight=float(nodesize), max_depth=options.maxdepth or rules.max_depth)
@@ -147,17 +157,15 @@ def fit_forest(recipe: Recipe, options: ForestOptions, table: Table) -> ForestFi
             gains += own_gains / options.trees
             votes.add(rows, predictions)
             progress.advance()
-        if never := int((votes.counts == 0).sum()):
-            setup.notes.append(
-                f"The out-of-bag error leaves out {counted(never, 'row')} that every tree drew. More trees would help."
-            )
+        fault = why_no_error(setup, training.weights, votes.counts == 0)
+        setup.notes += [fault] if fault else cautions(recipe, votes.counts == 0)
         return ForestFit(
             **setup.shared,
             members=tuple(members),
             mtry=rules.tried,
             nodesize=int(rules.small_weight),
             gains=gains,
-            errors=np.array(votes.errors),
+            errors=np.full(options.trees, np.nan) if fault else np.array(votes.errors),
             oob=votes.figures(),
             oob_predictions=votes.sums / votes.counts[:, None],
         )
@@ -187,7 +195,7 @@ class _Votes:
         return {"confusion": np.bincount(cells, weights, self.classes**2).reshape(self.classes, -1)}
 
 
-def permutation_rises(fit: ForestFit) -> Array:
+def _permutation_rises(fit: ForestFit) -> Array:
     """For each predictor, the mean rise in a tree's out-of-bag error when it is shuffled."""
     bags = _Bags(fit.training(), fit.levels, len(fit.response.classes), fit.seed)
 

@@ -1,7 +1,9 @@
 """The choices that a network makes for itself: its solver's settings, and the decay."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from deviance.fitting.network import architecture_of
 from deviance.fitting.network_inputs import examples_of
 from deviance.fitting.network_options import NetworkOptions
 from deviance.fitting.preparing import prepared_from
+from deviance.fitting.tallies import is_tally
 from deviance.prepare.preparation import PreparedTable
 from deviance.runtime.progress import Progress
 from deviance.runtime.seeds import generator
@@ -24,6 +27,7 @@ _FEWEST_TO_VALIDATE, _FEWEST_TO_STOP = 10, 50  # rows, or groups
 _ITERATIONS, _FOLD_ITERATIONS, _EXACT_ITERATIONS = 400, 150, 10_000
 _SHORT_RUN = 30  # epochs, too few for early stopping to be worth the rows that it takes
 _DECAYS = (1e-4, 1e-3, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1e3)  # for rows of weight 1
+_Fold = Callable[[], tuple[Examples, Examples]]  # makes the examples to train on, and those held out
 
 
 def is_small(rows: int, architecture: Architecture) -> bool:
@@ -67,8 +71,9 @@ def chosen_decay(
     """With rows of the decays tried and their losses, if it was cross-validated."""
     if settings.decay is not None or not settings.hidden or settings.solver == "sgd":
         return settings.decay or 0.0, None
-    unit = examples.outcome.weight / len(examples)
-    if unit_count(setup) < _FEWEST_TO_VALIDATE:
+    tally = is_tally(setup)
+    unit = 1.0 if tally else examples.outcome.weight / len(examples)
+    if (examples.outcome.weight if tally else unit_count(setup)) < _FEWEST_TO_VALIDATE:
         return 0.001 * unit, None
     if not small and settings.solver != "lbfgs":
         return 0.1 * unit, None
@@ -76,7 +81,7 @@ def chosen_decay(
         outcome = examples.outcome
         mean = np.array(outcome.total(outcome.values) / outcome.weight)
         unit *= max(setup.family.null_deviance(Source([outcome]), mean, outcome.weight) / outcome.weight, 1)
-    folds = _folds(settings, setup, examples)
+    folds = _folds_of_cases(settings, examples) if tally else _folds(settings, setup, examples)
     losses: dict[int, float] = {}
     # The curve has level stretches and false dips, so its whole range is seen before going downhill.
     wanted = [_DECAYS.index(decay) for decay in (0.01, 0.1, 1, 10, 100)]
@@ -87,27 +92,49 @@ def chosen_decay(
     return _DECAYS[best] * unit, np.array([(_DECAYS[at] * unit, losses[at]) for at in sorted(losses)])
 
 
-def _folds(settings: NetworkOptions, setup: Setup, examples: Examples) -> list[tuple[Examples, Array]]:
-    """For each fold, all the examples and a mask of its own. Preparation steps are learned without it."""
-    codes, folds = fold_codes(setup, 5 if setup.rows <= 1_000 else 3, settings.seed), []
+def _folds(settings: NetworkOptions, setup: Setup, examples: Examples) -> list[_Fold]:
+    """Preparation steps are learned without the fold."""
+    codes = fold_codes(setup, 5 if setup.rows <= 1_000 else 3, settings.seed)
+    folds: list[_Fold] = []
     for fold in range(codes.max() + 1):
         own = setup
         if setup.recipe.prepare and isinstance(setup.table, PreparedTable):
             recipe = replace(setup.recipe, family=setup.family.name)
             own = set_up(recipe, prepared_from(recipe, setup.table, np.flatnonzero(codes != fold)))
             examples = examples_of(own, settings.scale, np.float64)[0]
-        folds.append((examples, codes[positions_of(own.parts)] == fold))
+        folds.append(partial(apart, examples, codes[positions_of(own.parts)] == fold))
     return folds
 
 
-def _validated(
-    settings: NetworkOptions, setup: Setup, folds: list[tuple[Examples, Array]], decay: float, progress: Progress
-) -> float:
+def _folds_of_cases(settings: NetworkOptions, examples: Examples) -> list[_Fold]:
+    counts = generator(settings.seed, 4).multinomial(counts_of(examples), [0.2] * 5)
+    return [partial(cases_apart, examples, held) for held in counts.T if 0 < held.sum() < examples.outcome.weight]
+
+
+def apart(examples: Examples, held: Array) -> tuple[Examples, Examples]:
+    """The examples to train on, and those of a mask."""
+    return examples.taken(np.flatnonzero(~held)), examples.taken(np.flatnonzero(held))
+
+
+def counts_of(tally: Examples) -> Array:
+    return np.asarray(tally.outcome.weights, np.int64)
+
+
+def cases_apart(tally: Examples, held: Array) -> tuple[Examples, Examples]:
+    """The cases to train on, and this many of each row's."""
+
+    def counting(counts: Array) -> Examples:
+        return Examples(tally.inputs, replace(tally.outcome, weights=counts * 1.0)).taken(np.flatnonzero(counts))
+
+    return counting(counts_of(tally) - held), counting(held)
+
+
+def _validated(settings: NetworkOptions, setup: Setup, folds: list[_Fold], decay: float, progress: Progress) -> float:
     """The mean held-out loss. L-BFGS finds it for any solver, since all have the same objective."""
     losses, weights = [], []
-    for fold, (examples, mask) in enumerate(folds):
-        training, held_out = examples.taken(np.flatnonzero(~mask)), examples.taken(np.flatnonzero(mask))
-        architecture = architecture_of(settings, examples.inputs.shape[1], setup.family)
+    for fold, divided in enumerate(folds):
+        training, held_out = divided()
+        architecture = architecture_of(settings, training.inputs.shape[1], setup.family)
         start = random_weights(architecture, training.outcome, generator(settings.seed, 1, fold))
         trained = lbfgs(architecture, start, training, decay, _FOLD_ITERATIONS, progress.advance)
         losses.append(Network(architecture, trained.weights).mean_loss(held_out))

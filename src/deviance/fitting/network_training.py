@@ -11,10 +11,11 @@ from deviance.data.table import Table
 from deviance.fitting.base import Recipe
 from deviance.fitting.likelihood import Setup, positions_of, precision_of, set_up
 from deviance.fitting.network import NetworkFit, architecture_of
-from deviance.fitting.network_defaults import chosen_decay, is_small, settled
+from deviance.fitting.network_defaults import apart, cases_apart, chosen_decay, counts_of, is_small, settled
 from deviance.fitting.network_inputs import examples_of
 from deviance.fitting.network_options import NetworkOptions
 from deviance.fitting.notes import on_counts
+from deviance.fitting.tallies import is_tally
 from deviance.runtime.errors import DevianceError, counted, warn
 from deviance.runtime.progress import Progress
 from deviance.runtime.seeds import generator, sampler
@@ -91,6 +92,10 @@ def _set_aside(settings: NetworkOptions, setup: Setup, examples: Examples) -> tu
     """The rows to train on and those that stop it, drawn within classes and in whole units."""
     if not settings.early_stopping:
         return examples, None
+    if is_tally(setup):
+        cases = generator(settings.seed, 4).binomial(counts_of(examples), settings.early_stopping)
+        if 0 < cases.sum() < examples.outcome.weight:
+            return cases_apart(examples, cases)
     codes, units = setup.family.strata(examples.outcome)[0], setup.table.units
     strata, owners = by_unit(
         np.zeros(len(examples), np.intp) if codes is None else codes.astype(np.intp),
@@ -104,7 +109,7 @@ def _set_aside(settings: NetworkOptions, setup: Setup, examples: Examples) -> tu
             f"{settings.early_stopping:.0%} of {counted(len(strata), 'row' if units is None else 'group')} "
             "leaves none to stop on. Hold out a larger share, or pass early_stopping=False."
         )
-    return examples.taken(np.flatnonzero(~held[owners])), examples.taken(np.flatnonzero(held[owners]))
+    return apart(examples, held[owners])
 
 
 def _start(settings: NetworkOptions, architecture: Architecture, examples: Examples, number: int) -> Array:

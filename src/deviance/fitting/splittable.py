@@ -108,8 +108,8 @@ def set_up_splits(recipe: Recipe, table: Table) -> Setup:
         raise DevianceError(f"A {kind} needs at least one predictor to split on.")
     if setup.response.kind not in ("numbers", "classes"):
         raise DevianceError(
-            f"A {kind} needs one class or number in each row, not {setup.response.kind}. Give each class its own row "
-            'with its count as the weight, or model the proportion with family="gaussian" and the trials as weights.'
+            f"A {kind} needs one class or number in each row, not {setup.response.kind}. Give each case its own row, "
+            'or model the proportion with family="gaussian" and the trials as weights.'
         )
     return setup
 

@@ -12,6 +12,7 @@ from deviance.fitting.folds import fold_codes
 from deviance.fitting.likelihood import Setup
 from deviance.fitting.preparing import prepared_from
 from deviance.fitting.splittable import SplitFit, Training, level_counts, predictors_of, set_up_splits
+from deviance.fitting.tallies import is_tally
 from deviance.fitting.tree_options import TreeOptions
 from deviance.prepare.preparation import PreparedTable
 from deviance.runtime.errors import DevianceError, listing
@@ -122,6 +123,11 @@ def fit_tree(recipe: Recipe, options: TreeOptions, table: Table) -> TreeFit:
     if count:
         spread = np.maximum(sums[1] - sums[0] ** 2 / rows.training.weights.sum(), 0)
         pruning |= {"xerror": sums[0], "xstd": np.sqrt(spread)}
+        if is_tally(setup):
+            setup.notes.append(
+                "The weights look like counts, but as in rpart a fold holds out a row with all its cases, so xerror "
+                "is too high to prune by. Repeat each row as often as its count."
+            )
     setup.notes += _notes(setup, cart)
     fit = TreeFit(**setup.shared, arrays=_on_levels(cart, setup).to_arrays(), pruning=pruning, folds=int(count))
     for step in options.prune:

@@ -111,12 +111,12 @@ class ForestModel(Model[forests.ForestFit]):
         """The mean rise in a tree's out-of-bag error when a variable is shuffled, unscaled.
 
         "impurity" is the mean fall in impurity, which favours columns with many values. "permutation" shuffles
-        for the forest as a whole, as for any model.
+        for the forest as a whole, as for any model; it stands in when there is no out-of-bag error.
         """
-        if _is_permutation(method, ("oob", "impurity"), data):
-            return super().importance(method, data, repeats=repeats, seed=seed)
         fit = self._fit
-        return fit.by_term(fit.gains if method == "impurity" else fit.remembered("rises", forests.permutation_rises))
+        if _is_permutation(method, ("oob", "impurity"), data) or (method == "oob" and not fit.has_oob):
+            return super().importance("permutation", data, repeats=repeats, seed=seed)
+        return fit.by_term(fit.gains if method == "impurity" else fit.rises)
 
     def summary(self) -> forest_report.ForestSummary:
         """The settings and the out-of-bag error. Printing the model shows the same."""

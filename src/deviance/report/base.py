@@ -33,7 +33,7 @@ class ModelSummary(Document, Generic[F]):
             "model": fit.recipe.fitter,
             "formula": fit.recipe.formula,
             "family": fit.family_name,
-            "link": fit.link_name,
+            "link": None if fit.recipe.fitter in ("tree", "forest") else fit.link_name,
             "classes": list(fit.response.classes),
             "event": fit.response.event,
             **self.statistics,

@@ -46,11 +46,11 @@ class ForestSummary(ModelSummary[ForestFit]):
 def summarise(fit: ForestFit) -> ForestSummary:
     error, table = float(fit.errors[-1]), pd.DataFrame()
     statistics = {"n": fit.n, "trees": len(fit.members), "mtry": fit.mtry, "nodesize": fit.nodesize, "oob_error": error}
-    if fit.response.classes:
+    if fit.response.classes and fit.has_oob:
         names, counts = [label(name) for name in fit.response.classes], fit.oob["confusion"]
         totals = counts.sum(axis=1)
         missed = 1 - counts.diagonal() / np.where(totals > 0, totals, np.nan)
         table = pd.DataFrame(np.column_stack([counts, missed]), names, [*names, "class error"])
-    else:
+    elif not fit.response.classes:
         statistics["oob_r_squared"] = 1 - error / (float(fit.oob["variance"][0]) or math.nan)
     return ForestSummary(table, statistics, list(fit.notes), fit)

@@ -5,7 +5,9 @@ import pandas as pd
 
 from deviance.data.columns import Array, taken
 from deviance.fitting.base import BaseFit
+from deviance.fitting.forest import ForestFit
 from deviance.fitting.tree import TreeFit
+from deviance.formula.nodes import names_in
 from deviance.inference.altered import Cases, cases_of
 from deviance.inference.importance import permutation_importance
 from deviance.report.explaining.linear import Findings
@@ -20,7 +22,24 @@ _FEW_ROWS = 2_000  # under which one shuffle is too noisy to rank by
 
 
 def ranked_columns(fit: BaseFit) -> pd.Series:
-    return permutation_importance(fit, None, 5 if fit.n < _FEW_ROWS else 1, 0)
+    ranked = _ranked_out_of_bag(fit)
+    return permutation_importance(fit, None, 5 if fit.n < _FEW_ROWS else 1, 0) if ranked is None else ranked
+
+
+def _ranked_out_of_bag(fit: BaseFit) -> pd.Series | None:
+    """For a forest, which fits the noise in its training rows; unless a term mixes columns, as a component does."""
+    if not isinstance(fit, ForestFit) or not fit.has_oob:
+        return None
+    owners = []
+    for predictor in fit.predictors:
+        names = list(names_in(fit.blueprint.terms.variables[predictor.term]))
+        if fit.preparation is not None and not set(names) <= set(fit.columns):
+            names = fit.preparation.plan(names)[0]
+        if len(names) != 1:
+            return None
+        owners += names
+    sums = pd.Series(fit.rises).groupby(np.array(owners)).sum()
+    return sums.reindex(fit.columns, fill_value=0.0).rename("importance").sort_values(ascending=False, kind="stable")
 
 
 def flexible_findings(fit: BaseFit, outcome: Outcome, say: Phrases) -> Findings:
@@ -38,7 +57,10 @@ def flexible_findings(fit: BaseFit, outcome: Outcome, say: Phrases) -> Findings:
             _add_dependence(found, quantities[name], cases, outcome, say)
         if untold := [name for name in ranked.index if name not in told]:
             found.sentences.append(say("less_important", untold))
-        found.cautions += [say("dependence"), say("importance")]
+        found.cautions += [
+            say("dependence"),
+            say("importance" if _ranked_out_of_bag(fit) is None else "oob_importance"),
+        ]
     if isinstance(fit, TreeFit):
         found.sentences += _largest_leaves(fit, outcome, say)
     return found

@@ -130,10 +130,8 @@ def _ranked(fit: BaseFit, say: Say, seed: Any, repeats: int) -> tuple[pd.Series,
         from deviance.report import tree
 
         return tree.importance(fit, "rpart"), say("Fall in impurity, with surrogates"), ""  # type: ignore[arg-type]
-    if fit.recipe.fitter == "forest":
-        from deviance.fitting.forest import permutation_rises
-
-        rises = fit.by_term(fit.remembered("rises", permutation_rises))  # type: ignore[attr-defined, arg-type]
+    if fit.recipe.fitter == "forest" and fit.has_oob:  # type: ignore[attr-defined]
+        rises = fit.by_term(fit.rises)  # type: ignore[attr-defined]
         return rises, say("Rise in error when shuffled"), say("On out-of-bag rows.")
     return (
         permutation_importance(fit, None, repeats, seed),

@@ -22,7 +22,7 @@ def suited_to(fit: Any) -> Drawings:
         case "tree":
             return {"tree": _tree} | ({"pruning": _pruning} if "xerror" in fit.pruning else {})
         case "forest":
-            return {"oob": _out_of_bag}
+            return {"oob": _out_of_bag} if fit.has_oob else {}
         case "network":
             return {"network": _network, "loss": _loss}
     return {}

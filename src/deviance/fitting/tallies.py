@@ -1,0 +1,55 @@
+"""Tables of counts, such as R's `Titanic`. To hold out a row of one is to hold out a whole class of its cell."""
+
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+
+from deviance.data.columns import Array, Column, Factor
+from deviance.fitting.likelihood import Setup, positions_of
+from deviance.formula.nodes import names_in
+from deviance.runtime.errors import DevianceError
+from deviance.solve.whole import whole_outcome
+
+_MOST_CASES = 1e15  # so that counts are exact
+
+
+def is_tally(setup: Setup) -> bool:
+    """Whether the weights are whole numbers, and most cells have a row for each of several classes but never two."""
+    if setup.recipe.weights is None or setup.response.kind != "classes":
+        return False
+    outcome, terms = whole_outcome(setup.parts), setup.blueprint.terms
+    weights = outcome.weights
+    if weights is None or not 2 <= weights.mean() < _MOST_CASES / len(weights) or (weights % 1).any():
+        return False
+    assert terms.response is not None
+    positions, cells = positions_of(setup.parts), np.zeros(setup.rows, np.intp)
+    used = [name for node in terms.variables for name in names_in(node) if name in setup.table.names]
+    for name in used:
+        if not _are_shared(cells := _crossed(cells, _values(setup.table.column(name))[positions])):
+            return False
+
+    def is_complete() -> bool:
+        return _crossed(cells, outcome.values).max() + 1 == setup.rows
+
+    # The formula may leave out some of the columns that were tallied.
+    taken = {*used, *names_in(terms.response), setup.recipe.weights}
+    for name in (name for name in setup.table.names if name not in taken):
+        if is_complete():
+            break
+        with suppress(DevianceError):  # an unused column need not be readable
+            if _are_shared(finer := _crossed(cells, _values(setup.table.column(name))[positions])):
+                cells = finer
+    return bool(is_complete())
+
+
+def _values(column: Column) -> Array:
+    return column.codes if isinstance(column, Factor) else column.values
+
+
+def _crossed(cells: Array, values: Array) -> Array:
+    return pd.factorize(cells * len(cells) + pd.factorize(values, use_na_sentinel=False)[0])[0]
+
+
+def _are_shared(cells: Array) -> bool:
+    return bool((np.bincount(cells)[cells] > 1).mean() > 0.5)
