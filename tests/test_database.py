@@ -201,3 +201,9 @@ def test_no_error_shows_a_password(postgresql, pattern):
             read_query(source, f"SELECT '{PASSWORD}'::integer")
     assert caught.value.__context__ is None
     assert PASSWORD not in "".join(traceback.format_exception(caught.value))
+
+
+def test_a_file_cut_short_gives_no_rows_of_gaps(file):
+    file.write_bytes(file.read_bytes()[:-1_000])
+    with refuses("cut short"):
+        read_query(file, "SELECT * FROM shops")

@@ -195,3 +195,17 @@ def test_a_lone_point_is_in_doubt_where_training_had_thousands():
     assert scored("1.234\t2", "--decimal", ",") == scored("1234\t2")
     assert scored("1234\t1.125") == scored("1234\t1.1250")
     assert scored("950.125\t2") == scored("950.1250\t2")
+
+
+@pytest.mark.parametrize("output", ["out.xlsm", "out.csv.bz2", "out.parquet.gz", "out.db"])
+def test_csv_is_not_written_under_another_formats_name(exact, output):
+    with refuses("Name a .csv"):
+        run("-", "-o", output, input="x,code,day\n1,7,2024-01-01\n")
+
+
+def test_a_url_in_place_of_a_file_is_not_quoted(exact):
+    url = "file://ana:s3cret@/rows"
+    for action in (dv.read, dv.load, exact.save, lambda output: run("-", "-o", output)):
+        with pytest.raises(dv.DevianceError, match="not a URL") as caught:
+            action(url)
+        assert "s3cret" not in str(caught.value)

@@ -117,7 +117,13 @@ def _existing(name: Any) -> Path:
 
 
 def _sqlite_file(name: Any) -> sqlite3.Connection:
-    return sqlite3.connect(f"{_existing(name).resolve().as_uri()}?mode=ro", uri=True)
+    path = _existing(name)
+    connection = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
+    # SQLite fills a short last page with zeros, which it then reads as rows of NULL.
+    if path.stat().st_size % connection.execute("PRAGMA page_size").fetchone()[0]:
+        connection.close()
+        raise DevianceError("The SQLite file is cut short, or is not a database. Copy it again.")
+    return connection
 
 
 def _parsed(text: str) -> Any:

@@ -126,6 +126,14 @@ def _reading(name: str) -> Iterator[None]:
         raise DevianceError(f"{name} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
 
 
+def local_path(path: Any) -> str:
+    """A URL is refused without being quoted, since it may hold a password."""
+    name = checked_path(path)
+    if re.match(r"\s*[\w+:-]{2,}://", name):
+        raise DevianceError("Expected the path of a file, not a URL. If it is a file on the web, download it first.")
+    return name
+
+
 @contextmanager
 def opened(source: Any) -> Iterator[Input]:
     with ExitStack() as stack:
@@ -133,7 +141,7 @@ def opened(source: Any) -> Iterator[Input]:
         if isinstance(source, str) and source == "-":
             source = getattr(sys.stdin, "buffer", sys.stdin)
         elif isinstance(source, str | os.PathLike):
-            name = checked_path(source)
+            name = local_path(source)
             with _reading(name):
                 source, on_disk = stack.enter_context(open(name, "rb")), os.path.isfile(name)
         if not hasattr(source, "read"):

@@ -4,11 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 from deviance.data.columns import Array
+from deviance.data.opening import local_path
 from deviance.data.table import GIVEN_FOLDS, GIVEN_WEIGHTS, Chunk, Table, with_array
 from deviance.data.typed import table_for
 from deviance.fitting.base import BaseFit
 from deviance.runtime.errors import DevianceError, collecting_warnings
-from deviance.runtime.files import checked_path, replacing
+from deviance.runtime.files import replacing
 from deviance.runtime.threads import Computing
 from deviance.store.archive import Refusal, read_archive, write_archive
 from deviance.store.checks import checked
@@ -17,7 +18,7 @@ from deviance.store.plain import from_plain, to_plain
 
 
 def save(fit: BaseFit, path: Any, with_rows: bool = False) -> None:
-    checked_path(path)
+    local_path(path)
     if with_rows is not True:
         _check_shareable(fit)
     data, arrays = to_plain(fit)
@@ -40,7 +41,7 @@ def _check_shareable(fit: BaseFit) -> None:
 
 
 def read_fit(path: Any) -> BaseFit:
-    name = checked_path(path)
+    name = local_path(path)
     try:
         file = open(name, "rb")  # noqa: SIM115
     except OSError as error:

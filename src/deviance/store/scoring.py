@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -18,7 +19,7 @@ import pyarrow as pa
 from deviance.data.batches import Batch, batches, in_waves
 from deviance.data.columns import Array, Levels, label
 from deviance.data.convert import to_column
-from deviance.data.opening import opened
+from deviance.data.opening import local_path, opened
 from deviance.data.options import Options
 from deviance.data.quick import UNKNOWN, wider
 from deviance.data.source import Source
@@ -34,7 +35,10 @@ from deviance.store.fingerprint import magnitude_of
 
 T = TypeVar("T")
 
-_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".feather", ".arrow", ".sav", ".dta", ".rds", ".rdata", ".json", ".zip")
+_OTHER_FORMAT = re.compile(
+    r"\.(xls[xmb]?|ods|feather|arrow|sav|dta|sas7bdat|xpt|rds|rda(ta)?|jsonl?|db|sqlite3?|zip|bz2|xz|zst)(\.gz)?$"
+    r"|\.(parquet|pq)\.gz$"
+)
 _ROW_GROUP = 1 << 25  # bytes
 
 
@@ -52,8 +56,8 @@ class Scoring:
 
     def write(self, output: str | None, mark: bool = False) -> None:
         """To standard output if there is no path. `mark` starts a CSV with a byte-order mark."""
-        name = (output or "").lower()
-        if name.endswith(_OTHER_FORMATS):
+        name = "" if output is None else local_path(output).lower()
+        if _OTHER_FORMAT.search(name):
             raise DevianceError(f"Cannot write {output}. Name a .csv, .tsv, .csv.gz or .parquet file.")
         if output is not None and name.endswith((".parquet", ".pq")):
             return self._write_parquet(output)
