@@ -253,3 +253,18 @@ def test_probabilities_past_1_are_scored_as_1():
     model = quietly(dv.glm, "event ~ x + v", data.assign(event=(data.x + data.v > 55) * 1), link="log")
     found = dv.validate(model)
     assert found.predictions["p_1"].max() == 1 and found.pooled.calibration.slope > 0
+
+
+def test_a_table_of_counts_is_resampled_by_case():
+    cases = table("german")[["y", "x1", "x3"]]
+    counts = cases.groupby(list(cases), observed=True).size().reset_index(name="n")
+    expanded = counts.loc[counts.index.repeat(counts["n"]), list(cases)]
+    for steps in ([], [dv.PoolRare(0)]):
+        tallied, plain = dv.lasso("y ~ .", counts, weights="n", prepare=steps), dv.lasso("y ~ .", expanded)
+        close(tallied.coef, plain.coef, atol=1e-8)
+        assert len(tallied.fitted) == tallied.n == len(counts)
+    models = {formula: dv.glm(formula, counts, weights="n") for formula in ("y ~ x1 + x3", "y ~ x1")}
+    expected = dv.validate(dv.glm("y ~ x1 + x3", expanded)).scores
+    close(dv.validate(models["y ~ x1 + x3"]).scores, expected)
+    close(dv.compare(models).scores.loc["y ~ x1 + x3"], expected)
+    close(dv.tune(models["y ~ x1"], {"formula": list(models)}).tuning["brier"][0], expected["brier"].mean())

@@ -116,7 +116,9 @@ def with_array(table: Table, name: str, given: Any) -> Table:
         mine = taken(column, slice(chunk.start, chunk.start + chunk.size))
         return Chunk(chunk.size, chunk.start, lambda wanted: mine if wanted == name else chunk[wanted])
 
-    return replace(table, names={**table.names, name: len(table.names)}, chunks=table.chunks.map(extended))
+    return replace(
+        table, names={**table.names, name: table.names.get(name, len(table.names))}, chunks=table.chunks.map(extended)
+    )
 
 
 def _part(chunk: Chunk, start: int, stop: int) -> Chunk:

@@ -16,6 +16,7 @@ from deviance.fitting.folds import check_classes, fold_codes
 from deviance.fitting.likelihood import Setup, precision_of, set_up
 from deviance.fitting.penalty import Penalty
 from deviance.fitting.preparing import prepared_from
+from deviance.fitting.tallies import as_cases, is_tally
 from deviance.formula.nodes import quoted
 from deviance.prepare.preparation import PreparedTable
 from deviance.runtime.errors import DevianceError, counted, suggestion, warn
@@ -34,6 +35,8 @@ _FOLD_TOLERANCE, _PATH_TOLERANCE, _FINAL_TOLERANCE = 1e-7, 1e-13, 1e-22
 def fit_net(recipe: Recipe, options: Penalty, table: Table) -> Fit:
     with Computing():
         setup = set_up(recipe, table)
+        if options.penalty is None and isinstance(options.folds, int) and table.units is None and is_tally(setup):
+            return _of_cases(setup, options)
         layout, factors = setup.blueprint.layout, _penalty_factors(setup, options)
         _check_finite_estimates(setup, factors * (options.penalty != 0))
         folds = np.zeros(table.size, np.intp)
@@ -47,6 +50,24 @@ def fit_net(recipe: Recipe, options: Penalty, table: Table) -> Fit:
         path, errors = search.run(partial(_prepared_without, setup, options, folds) if recipe.prepare else None)
         final = search.final(path, errors)
         return _fit(setup, data, path, errors, final, search.null_deviance)
+
+
+def _of_cases(setup: Setup, options: Penalty) -> Fit:
+    """A table of counts has the path of its cases, and only those can be held out fairly."""
+    assert setup.recipe.weights is not None
+    table = setup.table.raw if setup.recipe.prepare and isinstance(setup.table, PreparedTable) else setup.table
+    fit = fit_net(setup.recipe, options, as_cases(table, setup.recipe.weights))
+    if setup.recipe.prepare and fit.preparation is not None:
+        table = fit.preparation.apply(table, fit.preparation.made)
+    notes = (*fit.notes, "The weights count cases, so the folds divide those and not the rows.")
+    return replace(
+        fit,
+        n=setup.rows,
+        estimates=replace(fit.estimates, n=setup.rows),
+        table=table,
+        notes=notes,
+        preparation=fit.preparation or setup.shared["preparation"],
+    )
 
 
 def _prepared_without(setup: Setup, options: Penalty, folds: Array, fold: int) -> NetData:

@@ -46,8 +46,7 @@ def prepared_from(recipe: Recipe, table: PreparedTable, rows: Array) -> Table:
     """All the table's rows, prepared by what only some of them teach, as a fit's own cross-validation needs."""
     learned = prepared(recipe, table.raw.taken(rows))
     assert isinstance(learned, PreparedTable)
-    made = (name for change in learned.preparation.changes for name in change.reads)
-    return learned.preparation.apply(table.raw, made)
+    return learned.preparation.apply(table.raw, learned.preparation.made)
 
 
 def with_extra_terms(recipe: Recipe, table: Table) -> Formula:

@@ -6,12 +6,15 @@ import numpy as np
 import pandas as pd
 
 from deviance.data.columns import Array, Column, Factor
+from deviance.data.table import Table, with_array
+from deviance.design.blueprint import as_weights
 from deviance.fitting.likelihood import Setup, positions_of
 from deviance.formula.nodes import names_in
 from deviance.runtime.errors import DevianceError
 from deviance.solve.whole import whole_outcome
 
 _MOST_CASES = 1e15  # so that counts are exact
+_MOST_ROWS = 200_000
 
 
 def is_tally(setup: Setup) -> bool:
@@ -41,6 +44,14 @@ def is_tally(setup: Setup) -> bool:
             if _are_shared(finer := _crossed(cells, _values(setup.table.column(name))[positions])):
                 cells = finer
     return bool(is_complete())
+
+
+def as_cases(table: Table, weights: str) -> Table:
+    """A row for each case, so that folds can be drawn. Past a limit, a row stands for several."""
+    counts = np.nan_to_num(as_weights(table.column(weights), weights))
+    pieces = np.ceil(counts * min(_MOST_ROWS / counts.sum(), 1)).astype(np.intp)
+    rows = np.repeat(np.arange(table.size), pieces)
+    return with_array(table.taken(rows), weights, counts[rows] / pieces[rows])
 
 
 def _values(column: Column) -> Array:

@@ -20,6 +20,11 @@ class Preparation:
     def notes(self) -> list[str]:
         return [note for change in self.changes for note in change.notes]
 
+    @property
+    def made(self) -> list[str]:
+        """Every column that a step alters or adds."""
+        return [name for change in self.changes for name in change.reads]
+
     def plan(self, wanted: Iterable[str]) -> tuple[list[str], list[list[str]]]:
         """The raw columns that these prepared ones take, and the columns that each change must make on the way."""
         needed, plan = dict.fromkeys(wanted), []

@@ -59,7 +59,7 @@ def _check_network(fit: Any) -> None:
     require(layout.intercept and has_floats(trained.weights, fit.architecture.count), "weights")
     require(has_floats(scales.centres, layout.width) and math.isfinite(scales.response_centre), "scaling")
     require(has_floats(scales.spreads, layout.width, finite=False) and (scales.spreads > 0).all(), "scaling")
-    require(0 < scales.response_spread < math.inf, "scaling")
+    require(0 <= scales.response_spread < math.inf, "scaling")
     curves = [trained.curve, *([] if trained.held_out is None else [trained.held_out])]
     require(all(has_floats(curve, trained.curve.size, finite=False) for curve in curves), "loss curve")
 

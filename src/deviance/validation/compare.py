@@ -15,13 +15,14 @@ from deviance.display.figures.kinds import Drawings, Plottable
 from deviance.display.grids import noted
 from deviance.fitting.base import BaseFit
 from deviance.fitting.recipes import repeatable
+from deviance.fitting.tallies import as_cases
 from deviance.inference.wald import check_level
 from deviance.runtime.errors import DevianceError, check_choice, warn
 from deviance.runtime.threads import Computing
 from deviance.validation.draws import Resample
 from deviance.validation.resampling import Resampling
 from deviance.validation.result import FEW_ROWS, event_line, score_grids
-from deviance.validation.trials import Plan, over_resamples, trial
+from deviance.validation.trials import Plan, over_resamples, table_to_resample, trial
 from deviance.validation.truth import Truth, truth_of
 from deviance.validation.validate import nothing_scored
 
@@ -84,6 +85,7 @@ def score_table(heats: Sequence[Heat], names: Sequence[Any], among: Sequence[int
 def compare(fits: Mapping[str, BaseFit], resampling: Resampling) -> "Comparison":
     with Computing():
         entrants, notes = _entrants(fits)
+        entrants = _by_case(entrants, resampling)
         heats = race(entrants, resampling)
     scores = score_table(heats, list(fits), range(len(fits)))
     if failures := [
@@ -126,6 +128,21 @@ def _entrants(fits: Mapping[str, BaseFit]) -> tuple[list[Entrant], list[str]]:
         truths = {name: replace(truth, weights=None) for name, truth in truths.items()}
         notes.append("The models have different weights, so the scores count every row alike.")
     return [Entrant(repeatable(fit), truths[name], fit.raw_table) for name, fit in fits.items()], notes
+
+
+def _by_case(entrants: list[Entrant], resampling: Resampling) -> list[Entrant]:
+    """If the models share weights that count cases."""
+    first = entrants[0]
+    if first.truth.weights is None or table_to_resample(first.truth.fit, resampling) is first.table:
+        return entrants
+    found = []
+    for each in entrants:
+        weights = each.truth.fit.recipe.weights
+        if weights is None:
+            return entrants
+        table = as_cases(each.table, weights)
+        found.append(Entrant(each.plan, truth_of(each.truth.fit, table, weights), table))
+    return found
 
 
 def default_metric(fit: BaseFit) -> str:

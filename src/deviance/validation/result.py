@@ -170,6 +170,8 @@ class Validation(Document, Plottable):
         if doubts := [each.problem for each in self._fitted if each.problem]:
             causes = listing(dict.fromkeys(text.partition(":")[0].partition(". ")[0] for text in doubts), 2)
             notes.append(f"{len(doubts):,} of {total:,} fits warned, and are scored as they are: {causes}.")
+        if self._table is not self._fit.raw_table:
+            notes.append("The weights count cases, so those were resampled and not the rows.")
         if lacking := int((~self._truth.known).sum()):
             notes.append(f"{counted(lacking, 'row')} without a response or weight never scored.")
         scored = self.scores.iloc[[at for at, each in enumerate(self._outcomes) if len(each.rows)]]

@@ -9,6 +9,8 @@ import numpy as np
 from deviance.data.columns import Array, Factor, Numbers
 from deviance.data.table import Table
 from deviance.fitting.base import BaseFit, Recipe, Search
+from deviance.fitting.likelihood import set_up
+from deviance.fitting.tallies import as_cases, is_tally
 from deviance.runtime.errors import DevianceError, collecting_warnings
 from deviance.runtime.progress import Progress
 from deviance.runtime.threads import ordered_map
@@ -37,6 +39,15 @@ def checked(resampling: object) -> Resampling:
     if not isinstance(resampling, Resampling):
         raise DevianceError(f"The resampling must be such as kfold(10) or bootstrap(200), not {resampling!r}.")
     return resampling
+
+
+def table_to_resample(fit: BaseFit, resampling: Resampling) -> Table:
+    """The fit's own, unless that counts cases: each held-out row would then be a class that its cell never had."""
+    table, weights = fit.raw_table, fit.recipe.weights
+    by_row = resampling.kind not in ("rolling", "splits") and resampling.groups is None and table.units is None
+    if by_row and weights and fit.response.kind == "classes" and is_tally(set_up(fit.recipe, fit.training_table)):
+        return as_cases(table, weights)
+    return table
 
 
 def _start(plan: Plan) -> Recipe:

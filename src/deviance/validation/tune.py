@@ -24,7 +24,7 @@ from deviance.validation.compare import LOSSES, Entrant, Heat, default_metric, r
 from deviance.validation.draws import units_of
 from deviance.validation.resampling import Resampling
 from deviance.validation.result import FEW_ROWS
-from deviance.validation.trials import Plan
+from deviance.validation.trials import Plan, table_to_resample
 from deviance.validation.truth import truth_of
 
 MAX_CANDIDATES = 10_000
@@ -52,8 +52,9 @@ class Tuned:
     def fit(self, table: Table) -> Any:
         with Computing():
             judge = self._judge(table)
-            truth, start = truth_of(judge, table, self.start.weights), pinned(judge, self.start)
-            heats = race([Entrant(self._plan(each, start), truth, table) for each in self.grid], self.resampling)
+            rows = table_to_resample(judge, self.resampling)
+            truth, start = truth_of(judge, rows, self.start.weights), pinned(judge, self.start)
+            heats = race([Entrant(self._plan(each, start), truth, rows) for each in self.grid], self.resampling)
             # One that fails everywhere must not cost the others their resamples.
             among = [at for at in range(len(self.grid)) if any(heat.scores[at] for heat in heats)]
             scores = score_table(heats, range(len(self.grid)), among or [0])

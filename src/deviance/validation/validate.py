@@ -14,13 +14,13 @@ from deviance.runtime.threads import Computing
 from deviance.validation.draws import Resample
 from deviance.validation.resampling import Resampling
 from deviance.validation.result import Outcome, Validation
-from deviance.validation.trials import Plan, over_resamples, trial
+from deviance.validation.trials import Plan, over_resamples, table_to_resample, trial
 from deviance.validation.truth import Truth, truth_of
 
 
 def validate(fit: BaseFit, resampling: Resampling) -> Validation:
-    table, plan = fit.raw_table, repeatable(fit)
     with Computing():
+        table, plan = table_to_resample(fit, resampling), repeatable(fit)
         bootstrap = resampling.kind == "bootstrap"
         truth = replace(truth_of(fit, table, fit.recipe.weights), with_line=bootstrap)
         outcomes = list(
@@ -29,7 +29,8 @@ def validate(fit: BaseFit, resampling: Resampling) -> Validation:
         if not any(len(each.rows) for each in outcomes):
             raise nothing_scored([each.problem for each in outcomes if each.predictions is None])
         with collecting_warnings():
-            apparent = _scores_on(truth, np.arange(table.size), truth.predictions(fit, fit.training_table, "missing"))
+            own = truth.predictions(fit, fit.training_table if table is fit.raw_table else table, "missing")
+            apparent = _scores_on(truth, np.arange(table.size), own)
     validation = Validation(fit, resampling, truth, table, outcomes, apparent)
     if validation.failed:
         warn(validation.notes[0])
