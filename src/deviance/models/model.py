@@ -169,7 +169,13 @@ class Model(Generic[F]):
 
     def _typed(self, data: Any) -> Table:
         """A file is read with the training types, so that a few rows cannot be guessed otherwise."""
-        return table_for(data, self._fit.kinds)
+
+        def magnitude(name: str) -> int:
+            from deviance.store.fingerprint import magnitude_of
+
+            return magnitude_of(self._fit, name)
+
+        return table_for(data, self._fit.kinds, magnitude=magnitude)
 
     def _after(self, fit: F) -> Self:
         """The model for a new fit of this one's recipe."""
