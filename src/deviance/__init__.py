@@ -10,6 +10,7 @@ _HOMES = {
     "set_threads": "runtime.threads",
     "dataset": "data.datasets",
     "read": "data.read",
+    "scan": "data.scan",
     "model_matrix": "models.fitters",
     "lm": "models.fitters",
     "glm": "models.fitters",

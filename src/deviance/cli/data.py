@@ -1,5 +1,6 @@
 """The DATA argument, and the options of `read` as flags."""
 
+import os
 import re
 from collections.abc import Callable
 from typing import Any
@@ -72,8 +73,37 @@ def example(data: str, given: dict[str, Any]) -> Any:
     return deviance.dataset(data.removeprefix("example:"))
 
 
-def table_from(data: str, options: dict[str, Any]) -> Any:
-    """The table that DATA names. Takes the flags of `data_options` out of `options`."""
-    given = read_options(options)
-    table = example(data, given)
-    return deviance.read(data, **given) if table is None else table
+def table_from(data: str, options: dict[str, Any], streams: bool = False) -> Any:
+    """The table that DATA names. Takes the flags of `data_options` and `scale_options` out of `options`.
+
+    `streams` says that the job can work in passes, as it then does on several files or a large one.
+    """
+    from deviance.data.options import Options
+    from deviance.data.scan import Scan, should_stream
+
+    given, scheduler, asked = read_options(options), options.pop("scheduler", None), options.pop("stream", False)
+    if scheduler is not None:
+        click.get_current_context().with_resource(_client(scheduler))
+    if (table := example(data, given)) is not None:
+        return table
+    if asked or (data != "-" and (streams or not os.path.isfile(data)) and should_stream(data)):
+        return Scan(data, Options.checked(**given), on_cluster=scheduler is not None)
+    return deviance.read(data, **given)
+
+
+def scale_options(command: Callable[..., None]) -> Callable[..., None]:
+    command = click.option("--scheduler", metavar="ADDRESS", help="A Dask cluster, such as tcp://host:8786.")(command)
+    return click.option("--stream", is_flag=True, help="Work in passes, as for a large file; also for a query.")(
+        command
+    )
+
+
+def _client(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise DevianceError('--scheduler needs Dask. Install it: pip install "dask[dataframe,distributed]"') from None
+    try:
+        return Client(address)
+    except (OSError, ValueError) as error:
+        raise DevianceError(f"No Dask scheduler answers at {address}: {error}") from None

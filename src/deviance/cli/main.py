@@ -11,8 +11,8 @@ from typing import Any
 import click
 
 import deviance
-from deviance.cli.data import data_options, table_from
-from deviance.cli.models import model_from, model_options
+from deviance.cli.data import data_options, scale_options, table_from
+from deviance.cli.models import can_stream, model_from, model_options
 from deviance.cli.predict import predict
 from deviance.cli.report import report
 from deviance.runtime.errors import DevianceError, collecting_warnings
@@ -45,6 +45,7 @@ _json_option = click.option("--json", "as_json", is_flag=True, help="Print the r
 @click.argument("formula")
 @model_options
 @data_options
+@scale_options
 @click.option("--save", metavar="FILE", help="Save the model, for predict.")
 @click.option("--save-rows", is_flag=True, help="Let the file hold the training rows that --impute knn needs.")
 @_json_option
@@ -57,7 +58,7 @@ def fit(data: str, formula: str, save: str | None, save_rows: bool, as_json: boo
     if save is not None and os.path.exists(save) and os.path.exists(data) and os.path.samefile(save, data):
         raise DevianceError(f"--save would replace the data, {data}. Choose another name.")
     with _warnings_last():
-        model = model_from(formula, table_from(data, options), options)
+        model = model_from(formula, table_from(data, options, can_stream(formula, options)), options)
         if save is not None:
             model.save(save, with_rows=save_rows)
         _show(model.summary(), as_json)
@@ -67,11 +68,12 @@ def fit(data: str, formula: str, save: str | None, save_rows: bool, as_json: boo
 @click.argument("data")
 @click.option("--by", metavar="COLUMN", help="Describe each of this column's groups.")
 @data_options
+@scale_options
 @_json_option
 def describe(data: str, by: str | None, as_json: bool, **options: Any) -> None:
     """Summarise each column of DATA, and point out those that need a look."""
     with _warnings_last():
-        _show(deviance.describe(table_from(data, options), by=by), as_json)
+        _show(deviance.describe(table_from(data, options, True), by=by), as_json)
 
 
 @main.command()
@@ -83,6 +85,7 @@ def describe(data: str, by: str | None, as_json: bool, **options: Any) -> None:
 @click.option("--groups", metavar="COLUMN", help="Keep rows with the same value on one side.")
 @model_options
 @data_options
+@scale_options
 @_json_option
 def validate(
     data: str,
@@ -103,7 +106,12 @@ def validate(
     else:
         raise DevianceError("Choose --bootstrap, or --folds and --repeats, but not both.")
     with _warnings_last():
-        model = model_from(formula, table_from(data, options), options, seed_has_use=True)
+        model = model_from(
+            formula,
+            table_from(data, options, bootstrap is None and can_stream(formula, options)),
+            options,
+            seed_has_use=True,
+        )
         _show(deviance.validate(model, resampling), as_json)
 
 

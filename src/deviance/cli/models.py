@@ -55,6 +55,11 @@ def model_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
+def can_stream(formula: str, options: dict[str, Any]) -> bool:
+    """A saved model might be of any kind."""
+    return "~" in formula and options["model"] not in ("tree", "forest", "network") and options["impute"] != "knn"
+
+
 def model_from(formula: str, data: Any, options: dict[str, Any], seed_has_use: bool = False) -> Any:
     """FORMULA may be a saved model, whose recipe is then repeated on the data."""
     given = {name: value for name, value in options.items() if value is not None and value is not False}

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from deviance.data import blocks
 from deviance.data.database import is_database, query_batches
@@ -18,7 +19,7 @@ from deviance.data.opening import Input, opened
 from deviance.data.options import Options
 from deviance.data.quick import UNKNOWN, narrowest
 from deviance.data.read import QUERY
-from deviance.data.strings import trimmed
+from deviance.data.strings import blank_rows, trimmed
 from deviance.data.totals import add_to, labelled_total, without_row
 from deviance.runtime.threads import ordered_map
 
@@ -56,11 +57,16 @@ def in_waves(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
 
 
 def batches(source: Any, options: Options) -> Iterator[Batch]:
-    """At least one. The decimal mark or date order that a batch settles holds for those after it."""
+    """At least one. The decimal mark or date order that a batch settles holds for those after it.
+
+    When scoring, only the model's columns are typed and every row is kept.
+    """
     start, sums = 0, dict[str, float]()
     for cells, contents in _runs(source, options, sums):
         contents = replace(contents, spelling=replace(contents.spelling, rows_before=start))
-        typed = contents.typed(options, options.demanded)
+        if not (options.scoring or contents.has_types) and (blank := blank_rows(contents.table.columns)) is not None:
+            contents = replace(contents, table=contents.table.filter(pc.invert(blank)))
+        typed = contents.typed(options, options.demanded if options.scoring else None)
         if not contents.has_types:
             add_to(sums, typed)
         yield Batch(start, cells, typed, contents)

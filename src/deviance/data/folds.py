@@ -1,6 +1,9 @@
 """Dealing rows into folds."""
 
+from dataclasses import dataclass
+
 import numpy as np
+import pandas as pd
 
 from deviance.data.columns import Array
 from deviance.runtime.errors import DevianceError, counted
@@ -41,3 +44,19 @@ def dealt(strata: Array, units: Array | None, folds: int, draws: Sampler) -> Arr
     for fold, hand in enumerate(hands(strata, folds, draws, "row" if units is None else "group")):
         codes[hand] = fold
     return codes[owners]
+
+
+@dataclass(frozen=True)
+class HashedFolds:
+    """Stands for an array with a random fold for each row of a table that is too long for one."""
+
+    count: int
+    salt: int = 0
+
+    def __getitem__(self, keys: Array) -> Array:
+        """The keys are row numbers, or the hashes of groups."""
+        mixed = pd.util.hash_array(keys.astype(np.uint64) + np.uint64(self.salt))
+        return (mixed % np.uint64(self.count)).astype(np.intp)
+
+    def max(self) -> int:
+        return self.count - 1

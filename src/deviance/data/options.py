@@ -72,6 +72,12 @@ class Options:
             if name not in names:
                 raise DevianceError(f"The data has no column {name!r}. {suggestion(name, names)}")
 
+    def only(self, names: Collection[str]) -> "Options":
+        """Those that concern these columns."""
+        types = {name: kind for name, kind in self.types.items() if name in names}
+        levels = {name: each for name, each in self.levels.items() if name in names}
+        return replace(self, types=types, levels=levels)
+
     def allow(self, what: str, *applicable: str) -> None:
         """Refuses an option that would be ignored."""
         for name in _FOR_SOME:

@@ -58,12 +58,25 @@ def frame_of(source: Any, options: Options) -> pd.DataFrame:
     else:
         with opened(source) as file:
             contents = contents_of(file, options)
-    frame = _frame(contents.typed(options))
-    factors = [name for name, kind in options.types.items() if kind == "factor"]
-    for name in dict.fromkeys([*options.levels, *factors]):
+    return _with_factors(_frame(contents.typed(options)), options)
+
+
+def _factors(options: Options) -> list[str]:
+    return list(dict.fromkeys([*options.levels, *(name for name, kind in options.types.items() if kind == "factor")]))
+
+
+def _with_factors(frame: pd.DataFrame, options: Options) -> pd.DataFrame:
+    for name in _factors(options):
         if name in frame:
             frame[name] = declared(frame[name], options.levels.get(name), options.missing is None)
     return frame
+
+
+def with_declared(table: pa.Table, options: Options) -> pa.Table:
+    """The table with the factors that the options declare."""
+    for name, values in _with_factors(_frame(table.select(_factors(options))), options).items():
+        table = table.set_column(table.column_names.index(name), name, pa.array(values))
+    return table
 
 
 def _frame(table: pa.Table) -> pd.DataFrame:

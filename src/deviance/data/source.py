@@ -7,6 +7,7 @@ import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, TypeVar
 
+from deviance.runtime.errors import DevianceError
 from deviance.runtime.threads import ordered_map
 
 T = TypeVar("T")
@@ -21,8 +22,17 @@ def add(first: Any, second: Any) -> Any:
     return None if first is None else first + second
 
 
+def not_in_memory(what: str) -> DevianceError:
+    return DevianceError(
+        f"{what} needs the whole table in memory, and this one is streamed. Use a sample of its rows, such as "
+        "frame.sample(frac=0.01).compute(), or load it all with read() or compute() if it fits."
+    )
+
+
 class Source(Generic[T]):
     """Parts held in memory, or built from what is held on each pass."""
+
+    is_streamed = False
 
     def __init__(self, held: Sequence[Any], build: Callable[[Any], T] | None = None) -> None:
         self._held = held
@@ -48,6 +58,16 @@ class Source(Generic[T]):
     def collect(self) -> list[T]:
         """All the parts at once, for work that needs them in memory."""
         return list(self._apply(lambda part: part))
+
+    def kept(self) -> "Source[T]":
+        """These parts, which are few, held in memory from now on."""
+        return self
+
+    def by_row(self, function: Callable[[T], Any]) -> Any:
+        """Each part's pandas result in one."""
+        import pandas as pd
+
+        return pd.concat(self.reduce(lambda part: [function(part)]))
 
     @property
     def is_empty(self) -> bool:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,14 @@ import pyarrow as pa
 from deviance.data.arrow import with_plain_factors
 from deviance.data.columns import Array, Column, Factor, taken
 from deviance.data.convert import labels_of, to_column
-from deviance.data.source import Source
+from deviance.data.source import Source, not_in_memory
 from deviance.runtime.errors import DevianceError, listing, suggestion
 from deviance.runtime.threads import ordered_map
 
 GIVEN_WEIGHTS = "(weights)"  # the column that holds weights passed as an array
 GIVEN_FOLDS = "(folds)"
+INDEX = "(index)"  # fetching this from a streamed chunk gives its rows' labels
+MOST_GATHERED = 2_000_000  # rows of a streamed table for which a few numbers each may be held
 _WORTH_THREADS = 50_000  # rows
 
 
@@ -52,6 +55,47 @@ class Table:
     hidden: frozenset[str] = frozenset()  # columns that `.` leaves out
     whole: "Table | None" = None  # what this is a resample of, which decides what looks like an identifier
     units: Array | None = None  # for each row, a code that it shares with the rows that folds must keep it with
+    start: int = 0  # how many rows come before it, if it is one chunk of a streamed table
+
+    @property
+    def is_streamed(self) -> bool:
+        return self.chunks.is_streamed
+
+    @property
+    def parts(self) -> Source["Table"]:
+        """Tables in memory that make up this one, for work that merges their results."""
+        return self.chunks.view(self._alone) if self.is_streamed else Source([self])
+
+    @property
+    def numbers(self) -> Array:
+        """Where its rows stand in the table that it is a part of."""
+        return np.arange(self.start, self.start + self.size)
+
+    def _alone(self, chunk: Chunk) -> "Table":
+        chunks = Source[Chunk]([Chunk(chunk.size, 0, chunk.__getitem__)])
+        return replace(self, chunks=chunks, size=chunk.size, start=chunk.start)
+
+    def labelled(self) -> "Table":
+        """One of `parts`, under the labels that its rows have in the streamed table."""
+        return replace(self, row_labels=self.chunks.first()[INDEX])
+
+    def where(self, keep: Callable[["Table"], Array]) -> "Table":
+        """The rows that a mask of each of `parts` marks, numbered afresh."""
+        if not self.is_streamed:
+            return self if (mask := keep(self)).all() else self.taken(np.flatnonzero(mask))
+        counts = dict(self.parts.reduce(lambda part: [(part.start, int(np.count_nonzero(keep(part))))]))
+        starts = dict(zip(counts, accumulate(counts.values(), initial=0), strict=False))
+
+        def kept(chunk: Chunk) -> list[Chunk]:
+            rows = np.flatnonzero(keep(self._alone(chunk)))
+            return [Chunk(len(rows), starts[chunk.start], lambda name: taken(chunk[name], rows))] if len(rows) else []
+
+        size = sum(counts.values())
+        return (
+            self
+            if size == self.size
+            else replace(self, chunks=self.chunks.split(kept), size=size, whole=self.whole or self)
+        )
 
     @cached_property
     def index(self) -> pd.Index:
@@ -68,11 +112,13 @@ class Table:
     def row_name(self, row: int) -> str:
         """How a message points at a row: by count, and by label where that differs."""
         labelled = not self.index.equals(pd.RangeIndex(self.size))
-        return f"row {row + 1:,}" + (f" (index {self.index[row]})" if labelled else "")
+        return f"row {self.start + row + 1:,}" + (f" (index {self.index[row]})" if labelled else "")
 
     def column(self, name: str) -> Column:
         """A whole column, for work that needs it in memory."""
         self.require(name)
+        if self.is_streamed:
+            raise not_in_memory("This")
         parts: list[Any] = self.chunks.reduce(lambda chunk: [chunk[name]])
         first, *others = parts
         if not others:
@@ -98,6 +144,8 @@ class Table:
 def with_array(table: Table, name: str, given: Any) -> Table:
     """The table with an array as one more column, so that its values travel with their rows."""
     noun = name.strip("()")
+    if table.is_streamed:
+        raise DevianceError(f"The table is streamed, so the {noun} must be one of its columns. Give its name.")
     if isinstance(given, pd.Series) and table.row_labels is not None and not given.index.equals(table.index):
         if not (given.index.is_unique and table.index.isin(given.index).all()):
             raise DevianceError(
@@ -125,14 +173,26 @@ def _part(chunk: Chunk, start: int, stop: int) -> Chunk:
     return Chunk(stop - start, chunk.start + start, lambda name: taken(chunk[name], slice(start, stop)))
 
 
+def is_dask(data: Any) -> bool:
+    return hasattr(data, "map_partitions") and hasattr(data, "__dask_graph__")
+
+
 def as_table(data: Any) -> Table:
     """A snapshot of the data: later edits by the user do not reach it."""
     if isinstance(data, Table):
         return data
     if isinstance(data, str | os.PathLike):
         from deviance.data.read import read
+        from deviance.data.scan import scan, should_stream
 
-        data = read(data)
+        data = scan(data) if should_stream(data) else read(data)
+    if type(data).__module__ == "deviance.data.scan":
+        return data.table()
+    if is_dask(data):
+        from deviance.data.cluster import FrameDataset
+        from deviance.data.stream import streamed_table
+
+        return streamed_table(FrameDataset(data if data.ndim == 2 else data.to_frame()))
     if isinstance(data, pd.Series):  # one row, as `frame.iloc[0]` gives it
         data = data.to_frame().T
     elif isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
@@ -150,18 +210,18 @@ def as_table(data: Any) -> Table:
         return _table(arrow.column_names, arrow.column, arrow.num_rows)
     raise DevianceError(
         f"The data cannot be a {type(data).__name__}. "
-        "Pass a pandas, polars or pyarrow table, a dict of columns, or a file path."
+        "Pass a pandas, polars, pyarrow or Dask table, a dict of columns, a file path or a scan."
     )
 
 
 def _table(keys: Sequence[Any], column_at: Callable[[int], Any], size: int, index: Any = None) -> Table:
-    names = _positions(tuple(map(str, keys)))
+    names = positions_by_name(tuple(map(str, keys)))
     chunk = Chunk(size, 0, lambda name: to_column(column_at(names[name]), name))
     return Table(names, Source([chunk]), size, index)
 
 
 @lru_cache(maxsize=64)
-def _positions(keys: tuple[str, ...]) -> dict[str, int]:
+def positions_by_name(keys: tuple[str, ...]) -> dict[str, int]:
     names = [unicodedata.normalize("NFC", key) for key in keys]
     if repeated := [repr(name) for name, count in Counter(names).items() if count > 1]:
         raise DevianceError(f"The table has duplicate column names: {listing(repeated)}. Rename or drop them.")

@@ -20,5 +20,8 @@ def table_for(
     if not isinstance(data, str | os.PathLike):
         return as_table(data)
     from deviance.data.read import frame_of
+    from deviance.data.scan import Scan, should_stream
 
+    if should_stream(data):
+        return Scan(data, Options(kinds=kinds, every_row=every_row, magnitude=magnitude)).table()
     return as_table(frame_of(data, Options(kinds=kinds, magnitude=magnitude, every_row=every_row)))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from deviance.data.columns import Array, Numbers
+from deviance.data.quantiles import quantiles
 from deviance.data.source import Source
 from deviance.design.arguments import Arguments
 from deviance.design.factors import INFINITE_INPUT, extent
@@ -152,14 +153,12 @@ def learn_spline(arguments: Arguments, columns: Source[Array]) -> Knots:
 
 
 def _quantile_knots(arguments: Arguments, columns: Source[Array], count: int, boundary: list[float]) -> list[float]:
-    """Exact quantiles, which need the column in memory."""
     if count == 0:
         return []
-    x = np.concatenate(columns.collect())
-    x = x[(x >= boundary[0]) & (x <= boundary[1])]
-    if not len(x):
+    inside = columns.view(lambda x: [x[(x >= boundary[0]) & (x <= boundary[1])]])
+    knots = quantiles(inside, np.arange(1, count + 1) / (count + 1))[0]
+    if np.isnan(knots).any():
         raise arguments.error("no value lies between the boundary knots.")
-    knots = np.quantile(x, np.arange(1, count + 1) / (count + 1))
     # As in R, knots that fall on a boundary move an eighth of the way to the nearest other knot.
     for end, nearest in ((boundary[0], np.min), (boundary[1], np.max)):
         on_end = knots == end

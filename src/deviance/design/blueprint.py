@@ -1,6 +1,6 @@
 """What a formula learned from its training rows, replayed unchanged on any others."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -52,11 +52,11 @@ class Blueprint:
         unseen: str = "error",
         observed: bool = False,
         weights: str | None = None,
-        only: Array | None = None,
+        only: "Array | Callable[[Chunk], Array] | None" = None,
     ) -> Source[Rows]:
         """The rows that can be scored. With `observed`, those that have a response too.
 
-        `only` is a mask over the table.
+        `only` is a mask over the table, or gives one for a chunk.
         """
         for name in self.kinds if observed else self.columns:
             table.require(name)
@@ -67,7 +67,8 @@ class Blueprint:
 
             rows = evaluate(self.terms, chunk, column, self.kinds, self.states, unseen, observed, weights)
             if only is not None:
-                rows = rows.taken(np.flatnonzero(only[chunk.start : chunk.start + chunk.size]))
+                mask = only(chunk) if callable(only) else only[chunk.start : chunk.start + chunk.size]
+                rows = rows.taken(np.flatnonzero(mask))
             if self.keeps_gaps:
                 return self._with_gaps(rows, unseen)
             rows = self.coded(_finite(rows), unseen)
@@ -84,6 +85,12 @@ class Blueprint:
             elif not is_plain(after):
                 unusable |= np.isinf(np.atleast_2d(after.values)).any(axis=0)
         return _finite(coded.taken(np.flatnonzero(~unusable)) if unusable.any() else coded, len(rows.variables))
+
+    def complete(self, chunk: Chunk, names: Mapping[str, int], weights: str | None) -> Array:
+        """A mask of the rows that a fit could use."""
+        mask, alone = np.zeros(chunk.size, bool), Source[Chunk]([Chunk(chunk.size, 0, chunk.__getitem__)])
+        mask[self.rows(Table(names, alone, chunk.size), "missing", True, weights).first().numbers] = True
+        return mask
 
     def coded(self, rows: Rows, unseen: str = "error") -> Rows:
         """The rows with every factor on its training levels."""

@@ -13,6 +13,11 @@ from deviance.design.arguments import Arguments
 from deviance.runtime.errors import DevianceError, listing, suggestion
 
 _MOST_INTERVALS = 10_000
+_MOST_MERGED = 250_000  # labels of a table in several parts
+
+
+class TooManyLevels(DevianceError):
+    """Counting them all would take memory in proportion to the rows."""
 
 
 @dataclass
@@ -35,7 +40,23 @@ class Tally:
 
     def __add__(self, other: "Tally") -> "Tally":
         counts = self.counts | {text: self.counts.get(text, 0) + n for text, n in other.counts.items()}
-        return Tally(counts, other.values | self.values, self.declared, self.ordered)
+        if len(counts) > _MOST_MERGED:
+            raise TooManyLevels(f"A column has more than {_MOST_MERGED:,} distinct labels, too many for a factor.")
+        values = other.values | self.values
+        if self.declared and len(counts) > len(self.counts):  # the parts declare different levels
+            if self.ordered and len(counts) > len(other.counts):
+                raise DevianceError(
+                    f"An ordered factor has different levels in different partitions: {listing(counts)}. "
+                    "Declare them all in each."
+                )
+            whole = other.counts if len(counts) == len(other.counts) else map(label, sorted_levels(values.values()))
+            counts = {text: counts[text] for text in whole}
+        return Tally(
+            counts,
+            {text: values[text] for text in counts},
+            self.declared or other.declared,
+            self.ordered or other.ordered,
+        )
 
     @property
     def present(self) -> dict[str, int]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from deviance.data.table import GIVEN_FOLDS, GIVEN_WEIGHTS, Chunk, Table
 from deviance.design.blueprint import Blueprint, evaluate
 from deviance.design.census import Census, complete_rows
 from deviance.design.expressions import columns_in, learn_states
-from deviance.design.factors import Tally, with_first
+from deviance.design.factors import Tally, TooManyLevels, with_first
 from deviance.design.layout import MAX_COLUMNS, too_many_coefficients
 from deviance.design.operators import numeric
 from deviance.design.rows import Rows
@@ -62,19 +62,21 @@ def learn(
         return complete_rows(rows, sources, chunk, table, whole_columns)
 
     counted = table.chunks.map(evaluated)
-    census, rows = counted.reduce(lambda pair: pair[1]), counted.view(lambda pair: pair[0])
+    rows = counted.view(lambda pair: pair[0])
+    factors = [at for at, column in enumerate(rows.first().variables) if isinstance(column, Factor)]
+    census, tallies = counted.reduce(lambda pair: (pair[1], tuple(Tally.of(pair[0].variables[at]) for at in factors)))
     if census.used == 0:
         raise DevianceError(
             f"No rows are left: every row has a gap in {census.causes}. Leave out a column or fill its gaps."
         )
-    codings = _codings(terms, rows, table, census, whole_columns)
+    codings = _codings(terms, rows, table, census, dict(zip(factors, tallies, strict=True)), whole_columns)
     for node, coding in zip(terms.variables, codings, strict=True):
         if isinstance(coding, Levels) and "" in coding.values:
             notes.append(f"Empty text in {node.text} is a level, as in R. If it stands for a gap, make it None.")
     # A baseline for a column that this formula lacks waits for `update` or `step` to bring it in.
     baseline = {name: level for name, level in (baseline or {}).items() if name in used or name not in table.names}
     codings = codings if whole_columns else _with_choices(codings, terms, baseline, contrasts, notes)
-    kinds = {name: _kind(column, name in in_calls) for name, column in columns.items()}
+    kinds = {name: _kind(column, table, name, name in in_calls) for name, column in columns.items()}
     coarse = (name for name, c in columns.items() if isinstance(c, Numbers) and c.values.dtype.char in "ef")
     blueprint = Blueprint(terms, kinds, states, tuple(codings), tuple(coarse), whole_columns)
     notes += census.notes(table.size) if census.gaps else []
@@ -107,7 +109,10 @@ def holds_identifiers(table: Table, name: str) -> bool:
     column = table.chunks.first()[name] if name in table.names else None
     if not isinstance(column, Factor) or 2 * len(column.levels) < min(len(column.codes), 40):
         return False
-    return is_identifier(table.chunks.reduce(lambda chunk: Tally.of(chunk[name])).present)
+    try:
+        return is_identifier(table.chunks.reduce(lambda chunk: Tally.of(chunk[name])).present)
+    except TooManyLevels:
+        return True
 
 
 @lru_cache(maxsize=256)
@@ -137,19 +142,21 @@ def _sources(terms: Terms, weights: str | None) -> list[Node]:
     return sources
 
 
-def _kind(column: Column, in_call: bool) -> str | Levels:
+def _kind(column: Column, table: Table, name: str, in_call: bool) -> str | Levels:
     if isinstance(column, Numbers):
         return column.kind
-    return Levels(column.levels, column.ordered) if column.declared and in_call else "text"
+    if not (column.declared and in_call):
+        return "text"
+    return Levels(tuple(table.chunks.reduce(lambda chunk: Tally.of(chunk[name])).values.values()), column.ordered)
 
 
 def _codings(
-    terms: Terms, rows: Source[Rows], table: Table, census: Census, any_levels: bool
+    terms: Terms, rows: Source[Rows], table: Table, census: Census, tallies: dict[int, Tally], any_levels: bool
 ) -> list[Levels | tuple[str, ...]]:
     codings: list[Levels | tuple[str, ...]] = []
     for position, (node, column) in enumerate(zip(terms.variables, rows.first().variables, strict=True)):
         if isinstance(column, Factor):
-            levels = learn_levels(node, rows, lambda part, at=position: part.variables[at], table)  # type: ignore[misc]
+            levels = learn_levels(node, rows, partial(_variable, position), table, tally=tallies[position])
             if len(levels.values) > MAX_COLUMNS and not any_levels:
                 raise too_many_coefficients(len(levels.values), f"{node.text} has that many levels. ")
             if len(levels.values) < 2 and not any_levels:
@@ -166,11 +173,20 @@ def _codings(
     return codings
 
 
+def _variable(position: int, part: Rows) -> Column:
+    return part.variables[position]
+
+
 def learn_levels(
-    node: Node, rows: Source[Rows], column_of: Callable[[Rows], Any], table: Table, check: bool = True
+    node: Node,
+    rows: Source[Rows],
+    column_of: Callable[[Rows], Any],
+    table: Table,
+    check: bool = True,
+    tally: Tally | None = None,
 ) -> Levels:
     """The levels that occur. With `check`, a text column must look as if it were meant as a factor."""
-    tally = rows.reduce(lambda part: Tally.of(column_of(part)))
+    tally = tally or rows.reduce(lambda part: Tally.of(column_of(part)))
 
     def row_of(text: str) -> str:
         def positions(part: Rows) -> list[int]:

@@ -7,7 +7,15 @@ import numpy as np
 from deviance.data.columns import Array, Column, Factor, Numbers, taken
 
 LARGEST = 1e100  # so that squares and their sums stay within floating point
-PACKED = Numbers(np.zeros(0))
+
+
+class _Packed(Numbers):
+    def __reduce__(self) -> str:
+        """By name, so that it is still itself after coming back from a worker."""
+        return "PACKED"
+
+
+PACKED = _Packed(np.zeros(0))
 
 
 @dataclass(slots=True)

@@ -1,22 +1,25 @@
 """A first look at a table: every column's figures, and the columns to be wary of."""
 
 import math
+import operator
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from deviance.data.columns import Array, as_factor, label, taken
-from deviance.data.table import Table
+from deviance.data.source import not_in_memory
+from deviance.data.table import Chunk, Table
 from deviance.design.factors import Tally, recoded
 from deviance.design.text import is_identifier
 from deviance.display.document import Document, Lines, Section
 from deviance.display.figures.kinds import Drawings, Plottable
 from deviance.display.grids import grids, noted
 from deviance.display.numbers import number
+from deviance.explore.passes import streamed_summaries
 from deviance.explore.summaries import QUANTILES, summary_of
 from deviance.explore.tables import check_text, named, table_with_rows
 from deviance.runtime.errors import DevianceError, counted, listing, suggestion
@@ -25,6 +28,7 @@ from deviance.runtime.threads import Computing
 Summaries = dict[str, dict[str, Any]]
 
 MOST_GROUPS = 1000
+_STREAMED_GROUPS = 50
 _GROUPS_SHOWN = 12
 _LEVELS_SHOWN = 6
 _COLUMNS_SHOWN = 200
@@ -41,6 +45,8 @@ def describe(data: Any, by: Any = None) -> "Description":
     table = table_with_rows(data)
     keys = [] if by is None else named(table, by)
     names = [name for name in table.names if name not in keys]
+    if table.is_streamed:
+        return _in_passes(table, names, keys)
     groups = _groups(table, keys) if keys else {}
 
     def summarised(name: str) -> list[dict[str, Any]]:
@@ -52,6 +58,30 @@ def describe(data: Any, by: Any = None) -> "Description":
     whole, *parts = ({name: found[name][place] for name in names} for place in range(len(groups) + 1))
     within = {key: Description(part, len(rows)) for (key, rows), part in zip(groups.items(), parts, strict=True)}
     return Description(whole, table.size, keys, within, list(_text_doubts(table, whole)))
+
+
+def _in_passes(table: Table, names: list[str], keys: list[str]) -> "Description":
+    def rows_of(key: Any) -> Table:
+        return table.where(lambda part: np.isin(np.arange(part.size), _groups(part, keys).get(key, ())))
+
+    within = {}
+    with Computing():
+        whole = streamed_summaries(table, names)
+        found: set[Any] = table.parts.reduce(lambda part: set(_groups(part, keys)), operator.or_) if keys else set()
+        if len(found) > _STREAMED_GROUPS:
+            raise not_in_memory(f"Describing more than {_STREAMED_GROUPS} groups")
+        ranks = [[*table.chunks.reduce(partial(_tally, name)).levels().values, None] for name in keys]
+        for key in sorted(
+            found,
+            key=lambda key: [each.index(v) for each, v in zip(ranks, key if len(keys) > 1 else [key], strict=True)],
+        ):
+            within[key] = Description(streamed_summaries(rows := rows_of(key), names), rows.size)
+        counted_all = {name: each for name, each in whole.items() if not math.isnan(each["distinct"])}
+        return Description(whole, table.size, keys, within, list(_text_doubts(table, counted_all)))
+
+
+def _tally(name: str, chunk: Chunk) -> Tally:
+    return Tally.of(chunk[name])
 
 
 class Description(Document, Plottable):
@@ -160,7 +190,8 @@ def _time_text(value: Any) -> str:
 
 def _levels_text(summary: dict[str, Any]) -> str:
     """All the levels in their order if they are few, and otherwise the commonest."""
-    counts = summary["counts"]
+    if not (counts := summary["counts"]):
+        return "too many distinct values to count"
     if len(counts) > _LEVELS_SHOWN:
         commonest = sorted(counts, key=lambda text: -counts[text])[: min(_LEVELS_SHOWN - 1, summary["distinct"])]
         counts = {text: counts[text] for text in commonest}
@@ -171,6 +202,8 @@ def _levels_text(summary: dict[str, Any]) -> str:
 
 def _is_identifier(name: str, summary: dict[str, Any]) -> bool:
     """Text by the rule of `.`; whole numbers if they count the rows or are named like a key."""
+    if math.isnan(summary["distinct"]) and "counts" in summary:
+        return True
     if summary["distinct"] < 20 or 5 * summary["distinct"] <= 4 * summary["n"]:
         return False
     if "counts" in summary:

@@ -22,7 +22,7 @@ def summary_of(column: Column) -> dict[str, Any]:
     if column.kind == "logical":
         return {"type": "logical", **_of_labels(as_factor(column))}
     figures = _of_numbers(column.values)
-    return {"type": column.kind, **(figures if column.kind == "number" else _as_times(figures, column.kind))}
+    return {"type": column.kind, **(figures if column.kind == "number" else as_times(figures, column.kind))}
 
 
 def _of_numbers(values: Array) -> dict[str, Any]:
@@ -74,7 +74,7 @@ def _moments(ordered: Array, median: float) -> tuple[float, float, float]:
     return median + total / n, math.sqrt(max(squares - total * total / n, 0) / (n - 1)), 4 * ranked / (n * (n - 1))
 
 
-def _as_times(figures: dict[str, Any], kind: str) -> dict[str, Any]:
+def as_times(figures: dict[str, Any], kind: str) -> dict[str, Any]:
     for name in ("mean", "sd", "gmd", *QUANTILES, "lowest", "highest") if figures["n"] else ():
         days = np.atleast_1d(np.array(figures[name], float))
         times = list(to_values(Numbers(days, "duration" if name in ("sd", "gmd") else kind)))
@@ -92,8 +92,12 @@ def _of_labels(factor: Factor) -> dict[str, Any]:
         tally = _tally(factor, counts)
         levels = tally.counts if factor.declared else {text: tally.counts[text] for text in tally.levels().labels}
         distinct = len(tally.present)
+    return of_counts(levels, n, len(factor.codes) - n, distinct)
+
+
+def of_counts(levels: dict[str, int], n: int, missing: int, distinct: float) -> dict[str, Any]:
     shares = {text: count / n if n else math.nan for text, count in levels.items()}
-    return {"n": n, "missing": len(factor.codes) - n, "distinct": distinct, "counts": levels, "shares": shares}
+    return {"n": n, "missing": missing, "distinct": distinct, "counts": levels, "shares": shares}
 
 
 def _tally(factor: Factor, counts: Array) -> Tally:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deviance.data.columns import Array, Factor, Numbers
-from deviance.data.table import Table, as_table
+from deviance.data.columns import Array, Factor, Numbers, as_factor
+from deviance.data.table import Chunk, Table, as_table
 from deviance.design.factors import Tally
 from deviance.design.text import check_meant_as_factor, is_identifier, mostly_numbers, not_numbers
 from deviance.display.document import Document, Lines, Section
@@ -84,14 +84,19 @@ def check_not_empty(gaps: Array, name: str) -> None:
 
 def check_text(table: Table, name: str) -> None:
     """Refuses text that is probably not meant as a factor."""
-    column = table.column(name)
-    if not isinstance(column, Factor) or column.declared:
+    first = table.chunks.first()[name]
+    if not isinstance(first, Factor) or first.declared:
         return
 
     def row_of(text: str) -> str:
-        return table.row_name(int(column.looked_up([each == text for each in column.labels], False, bool).argmax()))
+        def rows(chunk: Chunk) -> list[int]:
+            column = as_factor(chunk[name])
+            matches = column.looked_up([each == text for each in column.labels], False, bool)
+            return (chunk.start + np.flatnonzero(matches)[:1]).tolist()
 
-    if present := Tally.of(column).present:
+        return table.row_name(table.chunks.reduce(rows)[0])
+
+    if present := table.chunks.reduce(lambda chunk: Tally.of(chunk[name])).present:
         check_meant_as_factor(name, present, row_of)
 
 

@@ -92,7 +92,7 @@ class BaseFit:
     preparation: Preparation | None = None
     threshold: float = 0.5
     table: Table | None = None  # a snapshot of the training table after its preparation, which is never saved
-    usable: Array | None = None  # a mask over the table, if gaps in columns that were not chosen ruled rows out
+    usable: Any = None  # a mask, or a function for each streamed chunk, if gaps in unchosen columns ruled rows out
     search: Search | None = None  # how the terms or options were chosen
     memo: dict[str, Any] = field(default_factory=dict)  # what the summary needed the table for
 

@@ -4,15 +4,17 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from deviance.data.columns import Array
-from deviance.data.table import Table
+from deviance.data.folds import HashedFolds
+from deviance.data.table import MOST_GATHERED, Table
 from deviance.design.layout import INTERCEPT, MAX_COEFFICIENTS
 from deviance.fitting.base import Recipe
 from deviance.fitting.fit import Fit, Net
-from deviance.fitting.folds import check_classes, fold_codes
+from deviance.fitting.folds import check_classes, fold_codes, streamed_folds
 from deviance.fitting.likelihood import Setup, precision_of, set_up
 from deviance.fitting.penalty import Penalty
 from deviance.fitting.preparing import prepared_from
@@ -39,10 +41,10 @@ def fit_net(recipe: Recipe, options: Penalty, table: Table) -> Fit:
             return _of_cases(setup, options)
         layout, factors = setup.blueprint.layout, _penalty_factors(setup, options)
         _check_finite_estimates(setup, factors * (options.penalty != 0))
-        folds = np.zeros(table.size, np.intp)
+        folds: Any = HashedFolds(1) if table.is_streamed else np.zeros(table.size, np.intp)
         if options.penalty is None:
-            folds = fold_codes(setup, options.folds, options.seed)
-            if setup.family.can_separate:
+            folds = (streamed_folds if table.is_streamed else fold_codes)(setup, options.folds, options.seed)
+            if setup.family.can_separate and not (table.is_streamed and setup.rows > MOST_GATHERED):
                 check_classes(setup, folds)
         data = NetData(setup.parts, layout, setup.family, folds, options.alpha, factors)
         data.prepare()
@@ -74,9 +76,9 @@ def _prepared_without(setup: Setup, options: Penalty, folds: Array, fold: int) -
     """The rows after steps that have not seen this fold."""
     assert isinstance(setup.table, PreparedTable)
     recipe = replace(setup.recipe, family=setup.family.name)
-    own = set_up(recipe, prepared_from(recipe, setup.table, np.flatnonzero(folds != fold)))
+    own = set_up(recipe, prepared_from(recipe, setup.table, lambda rows: folds[rows] != fold))
     factors = _penalty_factors(own, options)
-    return NetData(own.parts, own.blueprint.layout, own.family, (folds == fold).astype(np.intp), options.alpha, factors)
+    return NetData(own.parts, own.blueprint.layout, own.family, folds, options.alpha, factors)
 
 
 class _Search:
@@ -105,14 +107,14 @@ class _Search:
     def run(self, own_data: Callable[[int], NetData] | None) -> tuple[list[Solution], Array | None]:
         """The path, and unless a penalty was given the mean and standard error of its cross-validated deviance.
 
-        `own_data` gives a fold its own design, in which it is fold 1.
+        `own_data` gives a fold its own design.
         """
         data = self.data
         folds = range(data.count if self.options.penalty is None else 0)
         with Progress("Elastic net", "penalties") as progress:
 
             def without(fold: int) -> tuple[NetData, int, list[Solution]]:
-                own, fold = (data, fold) if own_data is None or fold < 0 else (own_data(fold), 1)
+                own = data if own_data is None or fold < 0 else own_data(fold)
                 return own, fold, self._path(own, fold, progress)
 
             paths = ordered_map(without, [-1, *folds])

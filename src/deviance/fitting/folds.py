@@ -3,11 +3,32 @@
 import numpy as np
 
 from deviance.data.columns import Array, as_factor, label
-from deviance.data.folds import dealt
-from deviance.data.table import GIVEN_FOLDS
+from deviance.data.folds import HashedFolds, dealt
+from deviance.data.table import GIVEN_FOLDS, MOST_GATHERED
+from deviance.design.factors import Tally, recoded
 from deviance.fitting.likelihood import Setup, positions_of
-from deviance.runtime.errors import DevianceError, counted
-from deviance.runtime.seeds import RSeed, Seed, sampler
+from deviance.runtime.errors import DevianceError, counted, whole_number
+from deviance.runtime.seeds import RSeed, Seed, generator, sampler
+
+
+def streamed_folds(setup: Setup, folds: int | str, seed: Seed) -> Array | HashedFolds:
+    """Those that the table would get in memory, unless they are random and it is too long to draw them."""
+    if isinstance(folds, int):
+        salt = int(generator(seed).integers(2**62))
+        return (
+            fold_codes(setup, folds, seed)
+            if setup.rows <= MOST_GATHERED
+            else HashedFolds(whole_number("folds", folds, 2, 1_000), salt)
+        )
+    setup.table.require(folds)
+    levels = setup.table.chunks.reduce(lambda chunk: Tally.of(chunk[folds])).levels()
+    whole_number("The number of folds", len(levels.values), 2, 1_000)
+    codes = np.concatenate(
+        setup.table.chunks.reduce(lambda chunk: [recoded(chunk[folds], levels, folds, "error").codes])
+    )
+    if codes.min() < 0:
+        raise DevianceError(f"The fold is a gap in {setup.table.row_name(int(codes.argmin()))}. Fill it in.")
+    return codes
 
 
 def fold_codes(setup: Setup, folds: int | str, seed: Seed) -> Array:

@@ -2,14 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from deviance.data.columns import Array
-from deviance.data.source import Source
-from deviance.data.table import Table
+from deviance.data.source import Source, not_in_memory
+from deviance.data.table import MOST_GATHERED, Table
 from deviance.design.blueprint import Blueprint
 from deviance.design.layout import MAX_COEFFICIENTS, Layout, too_many_coefficients, widest_term
 from deviance.design.learn import Frame, learn
@@ -43,10 +42,7 @@ class Setup:
     family: Family
     parts: Source[Part]
     notes: list[str]
-
-    @cached_property
-    def rows(self) -> int:
-        return self.parts.reduce(lambda part: len(part[0]))
+    rows: int
 
     def only(self, terms: Terms) -> "Setup":
         """Other terms in some of these variables, on the same rows and with all that was learned."""
@@ -90,6 +86,8 @@ class Setup:
 
 def set_up(recipe: Recipe, table: Table) -> Setup:
     """Learns the preparation, unless the table has had it, and then the design and the response."""
+    if table.is_streamed and recipe.fitter in ("tree", "forest", "network"):
+        raise not_in_memory(f"A {recipe.fitter}")
     table = prepared(recipe, table)
     formula = with_extra_terms(recipe, table)
     assert formula.response is not None
@@ -105,9 +103,11 @@ def set_up(recipe: Recipe, table: Table) -> Setup:
     parts = parts_of(observed.rows, response, family)
     remarks += table.preparation.notes if isinstance(table, PreparedTable) else []
     remarks += frame.notes + notes.on_counts(family, parts, recipe.weights is not None)
-    if idle := frame.size - parts.reduce(lambda part: len(part[0])):
+    weighted = recipe.weights is not None or response.kind == "counts"
+    rows = parts.reduce(lambda part: len(part[0])) if weighted else frame.size
+    if idle := frame.size - rows:
         remarks.append(f"{counted(idle, 'row')} with no weight or no trials not counted in n.")
-    return Setup(recipe, table, frame.blueprint, response, family, parts, remarks)
+    return Setup(recipe, table, frame.blueprint, response, family, parts, remarks, rows)
 
 
 def fit_likelihood(recipe: Recipe, table: Table) -> Fit:
@@ -177,8 +177,15 @@ def parts_of(rows: Source[Rows], response: Response, family: Family) -> Source[P
     return rows.split(paired)
 
 
+def check_gatherable(rows: Source[Rows]) -> None:
+    """Before holding a few numbers for every row."""
+    if rows.is_streamed and rows.reduce(len) > MOST_GATHERED:
+        raise not_in_memory(f"Past {MOST_GATHERED:,} rows, this")
+
+
 def positions_of(parts: Source[Part]) -> Array:
     """Where the rows stand in their table."""
+    check_gatherable(parts.view(lambda part: part[0]))
     return np.concatenate(parts.reduce(lambda part: [part[0].numbers]))
 
 

@@ -1,5 +1,6 @@
 """A recipe's preparation steps, learned from a table."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -42,9 +43,13 @@ def prepared(recipe: Recipe, table: Table) -> Table:
     return learn_preparation(recipe.prepare, table, replace(roles, drops_gaps=not keeps_gaps))
 
 
-def prepared_from(recipe: Recipe, table: PreparedTable, rows: Array) -> Table:
-    """All the table's rows, prepared by what only some of them teach, as a fit's own cross-validation needs."""
-    learned = prepared(recipe, table.raw.taken(rows))
+def prepared_from(recipe: Recipe, table: PreparedTable, rows: Array | Callable[[Array], Array]) -> Table:
+    """All the table's rows, prepared by what only some of them teach, as a fit's own cross-validation needs.
+
+    `rows` lists them, or makes a mask from row numbers.
+    """
+    raw = table.raw
+    learned = prepared(recipe, raw.where(lambda part: rows(part.numbers)) if callable(rows) else raw.taken(rows))
     assert isinstance(learned, PreparedTable)
     return learned.preparation.apply(table.raw, learned.preparation.made)
 

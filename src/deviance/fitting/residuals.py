@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from deviance.data.columns import Array
+from deviance.data.quantiles import quantiles
 from deviance.fitting.fit import Fit
 from deviance.fitting.predict import labelled
 from deviance.fitting.scored import Scored, gathered
@@ -67,5 +68,6 @@ def _class_residuals(shares: Array, log_chances: Array, root_weights: Array | fl
 
 def quartiles(fit: Fit) -> tuple[float, ...]:
     """Of the weighted residuals, from least to greatest, as R's summary of `lm` shows them."""
-    values = by_training_row(fit, lambda part: residuals_of(part, "pearson"))[0]
-    return tuple(np.nanquantile(values, [0, 0.25, 0.5, 0.75, 1]).tolist())
+    with Computing():
+        values = scored_training(fit, weightless=True).view(lambda part: [residuals_of(part, "pearson")])
+        return tuple(quantiles(values, [0, 0.25, 0.5, 0.75, 1])[0].tolist())

@@ -11,6 +11,7 @@ from deviance.design.block import Block
 from deviance.design.builder import builder_for
 from deviance.design.rows import Rows
 from deviance.fitting.fit import Fit
+from deviance.fitting.likelihood import check_gatherable
 from deviance.runtime.errors import counted, listing, warn
 from deviance.solve.family import Family
 from deviance.solve.multinomial import Multinomial, with_reference
@@ -74,6 +75,8 @@ def scored(fit: Fit, rows: Source[Rows], size: int, working: int = 0, pack: bool
 
 def gathered(parts: Source[Scored], value: Callable[[Scored], Array]) -> tuple[Array, Array]:
     """The rows' positions in their table, and the value for each along the last axis."""
+    if parts.is_streamed:
+        check_gatherable(parts.view(lambda part: part.rows))
     pieces = parts.reduce(lambda part: [(part.rows.numbers, value(part))])
     return np.concatenate([numbers for numbers, _ in pieces]), np.concatenate([each for _, each in pieces], axis=-1)
 

@@ -19,7 +19,7 @@ _MOST_ROWS = 200_000
 
 def is_tally(setup: Setup) -> bool:
     """Whether the weights are whole numbers, and most cells have a row for each of several classes but never two."""
-    if setup.recipe.weights is None or setup.response.kind != "classes":
+    if setup.recipe.weights is None or setup.response.kind != "classes" or setup.table.is_streamed:
         return False
     outcome, terms = whole_outcome(setup.parts), setup.blueprint.terms
     weights = outcome.weights

@@ -26,12 +26,12 @@ def influence(fit: Fit, dfbetas: bool = True) -> pd.DataFrame:
         raise DevianceError("The model has no coefficients for a row to influence.")
     measures = _CLASS_MEASURES if fit.family.leading else _MEASURES
     names = [*measures, *(f"dfbetas:{name}" for name in fit.names if dfbetas)]
-    if len(names) * fit.estimates.n > _MAX_CELLS:
+    if len(names) * min(fit.estimates.n, fit.training_table.size) > _MAX_CELLS:
         raise DevianceError(f"DFBETAS would take more than {_MAX_CELLS:,} cells. Pass dfbetas=False.")
-    values = np.empty((len(names), fit.estimates.n))
     with Computing():
         parts = training_parts(fit)
         positions = positions_of(parts)
+        values = np.empty((len(names), len(positions)))
         to_user = fit.functions @ fit.estimates.covariance
         to_user /= np.sqrt(np.einsum("jk,jk->j", to_user, fit.functions))[:, None]
         to_user[fit.aliased | fit.separated] = np.nan

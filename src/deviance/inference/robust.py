@@ -4,12 +4,15 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from deviance.data.columns import Array, as_factor
+from deviance.data.columns import Array, Factor, as_factor
+from deviance.data.source import not_in_memory
 from deviance.data.table import with_array
 from deviance.design.block import Sums
 from deviance.fitting.fit import Fit, Robust
 from deviance.fitting.scored import Scored, gathered
+from deviance.fitting.streamed import training_fits
 from deviance.fitting.training import scored_training, scores_and_weights
 from deviance.runtime.errors import DevianceError, check_choice
 from deviance.runtime.threads import Computing
@@ -31,7 +34,7 @@ def robust(fit: Fit, kind: str | None, cluster: Any) -> Fit:
         if cluster is None:
             count, meat = 0, _meat(fit, _POWERS[kind]) * (n / (n - fit.rank) if kind == "HC1" else 1)
         else:
-            count, meat = _clustered_meat(fit, _codes(fit, cluster), _POWERS[kind])
+            count, meat = _clustered_meat(fit, cluster, _POWERS[kind])
             meat *= (n - 1) / (n - fit.rank) if kind == "HC1" else 1
     name = cluster if isinstance(cluster, str | None) else _GIVEN_CLUSTERS
     notes = [note for note in fit.notes if not note.startswith("There are only")]
@@ -71,14 +74,25 @@ def _meat(fit: Fit, power: float) -> Array:
     return crosses.reshape(*count, *count, *crosses.shape[-2:]).transpose(0, 2, 1, 3).reshape(fit.rank, fit.rank)
 
 
-def _codes(fit: Fit, cluster: Any) -> Array:
-    """Each table row's cluster, or -1."""
-    if isinstance(cluster, str):
-        return as_factor(fit.raw_table.column(cluster)).codes
-    return as_factor(with_array(fit.raw_table, _GIVEN_CLUSTERS, cluster).column(_GIVEN_CLUSTERS)).codes
+def _clustered_meat(fit: Fit, cluster: Any, power: float) -> tuple[int, Array]:
+    table = fit.raw_table
+    if not isinstance(cluster, str):
+        table, cluster = with_array(table, _GIVEN_CLUSTERS, cluster), _GIVEN_CLUSTERS
+    table.require(cluster)
+    if not table.is_streamed:
+        sums = _cluster_scores(fit, as_factor(table.column(cluster)), power).to_numpy()
+    elif power:
+        raise not_in_memory("Clustered HC2 or HC3")
+    else:
+        scores = training_fits(fit).view(lambda own: _cluster_scores(own, as_factor(own.raw_table.column(cluster)), 0))
+        sums = scores.reduce(lambda each: each, lambda first, second: first.add(second, fill_value=0)).to_numpy()
+    if (count := len(sums)) < 2:
+        raise DevianceError("There is only one cluster. Robust standard errors need several.")
+    return count, sums.T @ sums * (1 if power else count / (count - 1))
 
 
-def _clustered_meat(fit: Fit, codes: Array, power: float) -> tuple[int, Array]:
+def _cluster_scores(fit: Fit, clusters: Factor, power: float) -> pd.DataFrame:
+    """A row for each cluster that occurs, under its label."""
     from scipy.sparse import csr_array
 
     def row_scores(part: Scored) -> Array:
@@ -89,21 +103,17 @@ def _clustered_meat(fit: Fit, codes: Array, power: float) -> tuple[int, Array]:
         return (scores[:, None] * design).reshape(fit.rank, -1)
 
     positions, values = gathered(scored_training(fit, 2 * fit.rank), row_scores)
-    if (gaps := np.flatnonzero(codes[positions] < 0)).size:
+    if (gaps := np.flatnonzero((codes := clusters.codes[positions]) < 0)).size:
         raise DevianceError(
             f"The cluster is a gap in {fit.training_table.row_name(int(positions[gaps[0]]))}. Fill it in."
         )
-    distinct, groups = np.unique(codes[positions], return_inverse=True)
-    if (count := len(distinct)) < 2:
-        raise DevianceError("There is only one cluster. Robust standard errors need several.")
+    distinct, groups = np.unique(codes, return_inverse=True)
     members = csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
-    if not power:
+    if power:
+        sums = [_corrected(fit, values[:, rows], power) for rows in np.split(members.indices, members.indptr[1:-1])]
+    else:
         sums = members @ values.T
-        return count, sums.T @ sums * count / (count - 1)
-    sums = np.array(
-        [_corrected(fit, values[:, rows], power) for rows in np.split(members.indices, members.indptr[1:-1])]
-    )
-    return count, sums.T @ sums
+    return pd.DataFrame(sums, pd.Index(clusters.levels, tupleize_cols=False)[distinct])
 
 
 def _corrected(fit: Fit, values: Array, power: float) -> Array:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from scipy import special
 
 from deviance.data.columns import Array, Column, Factor, Levels, Numbers, label, sorted_levels
+from deviance.data.table import is_dask
 from deviance.design.factors import recoded
 from deviance.display.document import Lines, Section
 from deviance.display.figures.kinds import Drawings
@@ -20,6 +22,7 @@ from deviance.metrics.inputs import Paired, has_columns, paired
 from deviance.metrics.ranks import in_precision_of
 from deviance.metrics.result import Scored, exact_interval, listed, rates
 from deviance.metrics.scores import cross_table, kappa, mean_recall
+from deviance.metrics.tallies import of_tallies
 from deviance.runtime.errors import DevianceError, is_within, listing
 
 _CLASSES_SHOWN = 30
@@ -37,6 +40,14 @@ def confusion(
     """
     if threshold is not None and not (is_within(threshold, 0, 1) or threshold == math.inf):
         raise DevianceError(f"threshold must be a probability from 0 to 1, not {threshold!r}.")
+    if any(map(is_dask, (actual, predicted))):
+        return of_tallies(
+            partial(confusion, threshold=threshold, positive=positive),
+            actual,
+            predicted,
+            weights,
+            0.5 if threshold is None else threshold,
+        )
     pairs = paired(actual, predicted, "predicted", weights, has_columns(predicted))
     if threshold is None and not has_columns(predicted) and not _are_chances(pairs, predicted):
         return _of_labels(pairs, positive)

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from deviance.data.columns import Array, Column, Factor, Numbers, gaps_in, taken
-from deviance.data.table import as_table
+from deviance.data.source import not_in_memory
+from deviance.data.table import as_table, is_dask
 from deviance.design.blueprint import as_weights
 from deviance.design.text import not_numbers
 from deviance.runtime.errors import DevianceError, counted, listing
@@ -71,6 +72,8 @@ def paired(actual: Any, values: Any, noun: str, weights: Any, by_class: bool = F
 
 
 def _column(values: Any, noun: str) -> Column:
+    if is_dask(values):
+        raise not_in_memory("This score")
     if isinstance(values, str) or not hasattr(values, "__len__") or has_columns(values):
         raise DevianceError(
             f"{noun} must be one column with a value for each row, such as a list, array or Series, "

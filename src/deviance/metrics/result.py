@@ -19,6 +19,8 @@ from deviance.runtime.errors import DevianceError, counted, is_within, listing, 
 class Scored(Document, Plottable):
     """`scores` is a Series. Each of them also reads as `result["name"]` and `result.name`."""
 
+    is_tallied = False  # made from counts of a streamed table's values, so its rows cannot be paired with others
+
     def __init__(self, scores: Mapping[str, float], n: int, event: Any, notes: Sequence[str]) -> None:
         self.scores = pd.Series(scores, dtype=float, name="score")
         self.n, self.event, self.notes = n, event, list(notes)

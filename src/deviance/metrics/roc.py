@@ -1,13 +1,15 @@
 """How well a score ranks events above other rows, at every cut-off."""
 
 import math
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from deviance.data.columns import Array, label
+from deviance.data.source import not_in_memory
+from deviance.data.table import is_dask
 from deviance.display.document import Lines, Section
 from deviance.display.figures.kinds import Drawings
 from deviance.display.grids import noted
@@ -16,6 +18,7 @@ from deviance.metrics.classes import Outcomes, outcomes
 from deviance.metrics.delong import AreaTest, area_and_variance, interval, paired_test, unpaired_test
 from deviance.metrics.ranks import both_ranked, in_precision_of
 from deviance.metrics.result import ByClass, Scored, checked_level, rates
+from deviance.metrics.tallies import of_tallies
 from deviance.runtime.errors import DevianceError, check_choice, is_within, listing
 
 
@@ -26,6 +29,8 @@ def roc(actual: Any, score: Any, *, positive: Any = None, weights: Any = None, l
     named after, or else the second. A table with a score for each class sets each against the rest.
     `weights` count as repeated rows.
     """
+    if any(map(is_dask, (actual, score))):
+        return of_tallies(partial(roc, positive=positive, level=level), actual, score, weights)
     return roc_of(outcomes(actual, score, "score", positive, weights, chances=False), checked_level(level))
 
 
@@ -160,6 +165,8 @@ class Roc(Scored):
         """DeLong's test that two areas are equal: of two scores on the same rows, or with `paired=False` on others."""
         if not isinstance(other, Roc):
             raise DevianceError("test takes another two-class curve, as in roc(y, a).test(roc(y, b)).")
+        if paired and (self.is_tallied or other.is_tallied):
+            raise not_in_memory("A paired test")
         if paired:
             return paired_test(self._found, other._found, self.level)
         return unpaired_test(*((each["auc"], each.variance, each._weight) for each in (self, other)), level=self.level)

@@ -1,13 +1,14 @@
 """Models fitted by least squares or maximum likelihood."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress
 from typing import Any, Self
 
 import pandas as pd
 
 from deviance.fitting.fit import Fit
+from deviance.fitting.streamed import by_new_row, by_training_row
 from deviance.inference import anova as tables
 from deviance.inference import checks, influence, intervals, margins, profile, ratios, robust, tests, wald
 from deviance.models.linear import LinearModel
@@ -136,7 +137,12 @@ class LikelihoodModel(LinearModel):
         """
         if interval is None:
             return super().predict(data, type, unseen=unseen)
-        return intervals.predict_intervals(self._fit, self._typed(data), type, unseen, interval, level, weights)
+        return by_new_row(
+            self._fit,
+            data,
+            self._typed,
+            lambda fit, table: intervals.predict_intervals(fit, table, type, unseen, interval, level, weights),
+        )
 
     def test(self, terms: str | Sequence[str], method: str = "wald") -> tests.Test:
         """Whether these terms add anything: by "wald", likelihood ratio ("lr"), or an "f" test of the deviance."""
@@ -152,7 +158,7 @@ class LikelihoodModel(LinearModel):
 
     def influence(self, dfbetas: bool = True) -> pd.DataFrame:
         """For each row: its leverage, scaled residuals, Cook's distance, DFFITS and `dfbetas:NAME`."""
-        return influence.influence(self._fit, dfbetas)
+        return by_training_row(self._fit, partial(influence.influence, dfbetas=dfbetas))
 
     def check(self) -> checks.Checks:
         """A verdict on each assumption of the model, with its statistic and the next step."""

@@ -1,12 +1,14 @@
 """What the models with linear predictors share."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from deviance.fitting import residuals
 from deviance.fitting.fit import Fit
+from deviance.fitting.streamed import by_training_row
 from deviance.inference import effects
 from deviance.models.model import Model
 
@@ -25,11 +27,11 @@ class LinearModel(Model[Fit]):
     @property
     def fitted(self) -> pd.Series | pd.DataFrame:
         """The fitted means of the training rows without gaps."""
-        return residuals.fitted(self._fit)
+        return by_training_row(self._fit, residuals.fitted)
 
     def residuals(self, type: str | None = None) -> pd.Series | pd.DataFrame:
         """ "deviance" (the default for `glm`), "response" (for the others), "pearson" or "working"."""
-        return residuals.residuals(self._fit, type)
+        return by_training_row(self._fit, partial(residuals.residuals, type=type))
 
     def effects(
         self,

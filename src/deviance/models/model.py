@@ -1,6 +1,7 @@
 """What every model offers."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import pandas as pd
@@ -10,6 +11,7 @@ from deviance.data.typed import table_for
 from deviance.display.document import Document
 from deviance.fitting import predict, recipes
 from deviance.fitting.base import BaseFit
+from deviance.fitting.streamed import by_new_row
 from deviance.runtime.errors import check_choice
 
 if TYPE_CHECKING:
@@ -79,7 +81,7 @@ class Model(Generic[F]):
         `type` is "response", "link" or "class". A level not seen in training is an error, unless
         `unseen="missing"`. With more than two classes, there is a column for each.
         """
-        return predict.predict(self._fit, self._typed(data), type, unseen)
+        return by_new_row(self._fit, data, self._typed, partial(predict.predict, type=type, unseen=unseen))
 
     def evaluate(self, data: Any, *, weights: Any = None, unseen: str = "error") -> "Evaluation":
         """Every score that suits the model, on these rows, for its own event and threshold.

@@ -35,7 +35,7 @@ class KeepBest(Step):
             raise DevianceError('KeepBest needs the response, as in KeepBest(5).fit(data, response="y").')
         if len(columns) <= self.k:
             return Change()
-        target = _Target.of(*training.response())
+        target = _Target.of(*training.response(training.table))
         tests = training.table.chunks.first().each(lambda name: target.test(training, name), columns)
         # Rounding must not break the tie between a column and its copy in other units.
         order = np.argsort([float(f"{_log_p(*test):.10g}") for test in tests], kind="stable")

@@ -7,9 +7,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from deviance.data.columns import Column, Factor, Numbers, gaps_in, label, sorted_levels
+from deviance.data.quantiles import quantiles
+from deviance.data.source import not_in_memory
+from deviance.data.table import Table
 from deviance.design.factors import Tally
 from deviance.prepare.neighbours import Donors, learn_donors
-from deviance.prepare.step import Change, Fetch, Step, Training, finite_values, unused_name
+from deviance.prepare.step import Change, Fetch, Step, Training, by_column, finite_values, present_values, unused_name
 from deviance.runtime.errors import DevianceError, check_choice, counted, listing, whole_number
 
 GAP_LEVEL = "(missing)"
@@ -41,31 +44,34 @@ class Impute(Step):
     def learn(self, training: Training, columns: Sequence[str]) -> Change:
         table, skipped = training.table, [name for name in columns if name in training.probed]
         columns = [name for name in columns if name not in skipped]
-        gaps = {name: int(np.count_nonzero(gaps_in(table.column(name)))) for name in columns}
+        if self.method == "knn" and table.is_streamed:
+            raise not_in_memory("Imputing from the nearest neighbours")
+        gaps = by_column(table, columns, lambda part, name: int(np.count_nonzero(gaps_in(part.column(name)))))
         if empty := [name for name in columns if gaps[name] == table.size]:
             raise DevianceError(f"Impute has nothing to go on in {listing(empty)}: every row is a gap. Leave it out.")
         gappy = [name for name in columns if gaps[name]]
         marked = _with_fitted_gaps(training, gappy) if self.indicator else []
-        levelled = [name for name in marked if isinstance(c := table.column(name), Factor) and not c.ordered]
+        levelled = [name for name in marked if isinstance(c := table.chunks.first()[name], Factor) and not c.ordered]
         indicators = {unused_name(f"{name}_missing", table.names): name for name in marked if name not in levelled}
-        typical = table.chunks.first().each(lambda name: self._typical(training, name), columns)
-        values = dict(zip(columns, typical, strict=True)) | dict.fromkeys(levelled, GAP_LEVEL)
+        values = self._typical(training, columns) | dict.fromkeys(levelled, GAP_LEVEL)
         others = [name for name in columns if name not in levelled]
         donors = None
         if self.method == "knn" and others:
             donors = learn_donors(training, [*others, *_bystanders(training, [*columns, *skipped])], self.k)
         return Fills(values, indicators, donors, notes=self._notes({name: gaps[name] for name in gappy}, skipped))
 
-    def _typical(self, training: Training, name: str) -> Any:
-        if self.method == "mode" or training.is_labels(name):
-            if isinstance(column := training.table.column(name), Numbers):
-                distinct, counts = np.unique(finite_values(training.table, name), return_counts=True)
-                return float(distinct[np.where(np.isnan(distinct), 0, counts).argmax()])
-            tally = Tally.of(column)
-            return tally.values[max(tally.levels().labels, key=tally.counts.__getitem__)]
-        values = finite_values(training.table, name)
-        values = values[~np.isnan(values)]
-        return float(values.mean() if self.method == "mean" else np.median(values, overwrite_input=True))
+    def _typical(self, training: Training, columns: Sequence[str]) -> dict[str, Any]:
+        table = training.table
+        labels = [name for name in columns if self.method == "mode" or training.is_labels(name)]
+        found = {name: _commonest(tally) for name, tally in by_column(table, labels, _tally).items()}
+        numbers = [name for name in columns if name not in found]
+        if self.method == "mean":
+            sums = by_column(table, numbers, lambda part, name: (len(x := present_values(part, name)), x.sum()))
+            found |= {name: float(total / count) for name, (count, total) in sums.items()}
+        elif numbers:
+            medians = quantiles(table.parts.view(lambda part: [finite_values(part, name) for name in numbers]), [0.5])
+            found |= dict(zip(numbers, medians[:, 0].tolist(), strict=True))
+        return {name: found[name] for name in columns}
 
     def _notes(self, gaps: dict[str, int], skipped: list[str]) -> tuple[str, ...]:
         ways = {"knn": f"from the {self.k} nearest complete rows", "mode": "with the commonest value"}
@@ -82,10 +88,21 @@ class Impute(Step):
         return (imputed,) * bool(gaps) + (spared,) * bool(skipped)
 
 
+def _tally(part: Table, name: str) -> Tally:
+    column = part.column(name)
+    return Tally.of(column if isinstance(column, Factor) else Numbers(finite_values(part, name)))
+
+
+def _commonest(tally: Tally) -> Any:
+    return tally.values[max(tally.levels().labels, key=tally.counts.__getitem__)]
+
+
 def _with_fitted_gaps(training: Training, columns: Sequence[str]) -> list[str]:
     """An indicator of gaps that only rows without a response have could not be estimated."""
-    answered = ~training.unanswered()
-    return [name for name in columns if gaps_in(training.table.column(name))[answered].any()]
+    counts = by_column(
+        training.table, columns, lambda part, name: int((gaps_in(part.column(name)) & ~training.unanswered(part)).sum())
+    )
+    return [name for name in columns if counts[name]]
 
 
 def _bystanders(training: Training, columns: Sequence[str]) -> list[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from deviance.data.columns import Array, Column, Factor, Levels, as_factor, gaps_in, taken
+from deviance.data.table import Table
 from deviance.design.factors import Tally
 from deviance.prepare.step import Change, Fetch, Step, Training, unused_name
 from deviance.runtime.errors import DevianceError, counted, is_within, listing
@@ -32,13 +33,17 @@ class PoolRare(Step):
 
     def learn(self, training: Training, columns: Sequence[str]) -> Change:
         def has_levels(name: str) -> bool:
-            return isinstance(training.table.column(name), Factor) or name in training.labels
+            return isinstance(training.table.chunks.first()[name], Factor) or name in training.labels
 
         levels, pools, pooled, whole = {}, {}, [], []
         factors = self.suitable(columns, has_levels, "a factor or a column of text")
-        rows = _fitted_rows(training) if factors else slice(None)
-        for name in factors if self.columns else (name for name in factors if name not in training.in_calls):
-            tally = Tally.of(taken(training.table.column(name), rows))
+        names = factors if self.columns else [name for name in factors if name not in training.in_calls]
+
+        def tallies(part: Table) -> tuple[Tally, ...]:
+            rows = _fitted_rows(training, part)
+            return tuple(Tally.of(taken(part.column(name), rows)) for name in names)
+
+        for name, tally in zip(names, training.table.parts.reduce(tallies) if names else (), strict=True):
             if not (present := tally.levels()).values:
                 continue
             counts = np.array([tally.counts[text] for text in present.labels])
@@ -64,12 +69,12 @@ class PoolRare(Step):
         return self.threshold * (rows if self.threshold < 1 else 1) - 1e-9
 
 
-def _fitted_rows(training: Training) -> Array | slice:
+def _fitted_rows(training: Training, part: Table) -> Array | slice:
     """A level that only dropped rows have would be unknown to the model, and so would a pool of such levels."""
-    lost = training.unanswered()
+    lost = training.unanswered(part)
     for name in training.predictors if training.drops_gaps else ():
         if name not in training.probed:
-            lost |= gaps_in(training.table.column(name))
+            lost |= gaps_in(part.column(name))
     return np.flatnonzero(~lost) if lost.any() else slice(None)
 
 

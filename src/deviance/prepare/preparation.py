@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 from deviance.data.columns import Array, Column, Factor, Numbers
 from deviance.data.table import Chunk, Table
@@ -57,7 +56,7 @@ class Preparation:
     def _marked(self, prepared: Table, raw: Table) -> "PreparedTable":
         hidden = raw.hidden.union(*(change.dropped for change in self.changes))
         shared = prepared.names, prepared.chunks, raw.size, raw.row_labels
-        return PreparedTable(*shared, hidden, raw.whole, raw.units, raw=raw, preparation=self)
+        return PreparedTable(*shared, hidden, raw.whole, raw.units, raw.start, raw=raw, preparation=self)
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ class Roles:
     labels: Collection[str] = ()
     in_calls: Collection[str] = ()
     response: Callable[[Table], tuple[Column, Array | None]] | None = None
-    rows: Array | None = None  # those that have weight, unless all do
+    rows: Callable[[Table], Array] | None = None  # a mask of those that have weight
     probed: Collection[str] = ()
     drops_gaps: bool = False  # whether the fit leaves out rows with gaps
 
@@ -88,11 +87,10 @@ def learn_preparation(steps: Sequence[Step], table: Table, roles: Roles) -> Prep
     changes: list[Change] = []
     kinds: dict[str, str] = {}
     for at, step in enumerate(steps):
-        rows = prepared if roles.rows is None else prepared.taken(roles.rows)
-        response = None if roles.response is None else partial(roles.response, rows)
+        rows = prepared if roles.rows is None else prepared.where(roles.rows)
         columns, remarks = _columns_for(step, prepared, used, free, roles.fixed)
         drops_gaps = roles.drops_gaps and not any(later.fills or later.drops for later in steps[at + 1 :])
-        training = Training(rows, roles.labels, roles.in_calls, response, used, roles.probed, drops_gaps)
+        training = Training(rows, roles.labels, roles.in_calls, roles.response, used, roles.probed, drops_gaps)
         change = step.learn(training, columns)
         changes.append(change := replace(change, notes=(*change.notes, *remarks)))
         sources = dict.fromkeys(name for names in change.reads.values() for name in names)

@@ -1,8 +1,6 @@
 """Which columns a formula offers to its preparation steps."""
 
-from collections.abc import Iterator, Sequence
-
-import numpy as np
+from collections.abc import Callable, Iterator, Sequence
 
 from deviance.data.columns import Array, Column, Factor, as_factor
 from deviance.data.table import Table
@@ -67,12 +65,16 @@ def _uses(variable: Node) -> Iterator[tuple[str, str]]:
         yield from ((name, "call") for name in nodes.names_in(variable))
 
 
-def _weighty_rows(table: Table, weights: str | None) -> Array | None:
-    if weights is None or (counts := as_weights(table.column(weights), weights) > 0).all():
+def _weighty_rows(table: Table, weights: str | None) -> Callable[[Table], Array] | None:
+    if weights is None:
         return None
-    if not counts.any():
+
+    def counts(part: Table) -> Array:
+        return as_weights(part.column(weights), weights) > 0
+
+    if not table.parts.reduce(lambda part: counts(part).any(), max):
         raise DevianceError("No rows are left: no weight is above 0. Give some rows a weight above 0.")
-    return np.flatnonzero(counts)
+    return counts
 
 
 def response_of(node: Node | None, table: Table, weights: str | None, classes: bool) -> tuple[Column, Array | None]:

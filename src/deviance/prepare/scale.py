@@ -1,13 +1,15 @@
 """Centring and scaling."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from deviance.data.columns import Column, Numbers
+from deviance.data.table import Table
 from deviance.display.numbers import number
-from deviance.prepare.step import Change, Fetch, Step, Training, finite_values, is_measured
+from deviance.prepare.step import Change, Fetch, Step, Training, by_column, is_measured, present_values
 from deviance.runtime.errors import DevianceError, listing
 
 
@@ -22,8 +24,7 @@ class Scale(Step):
         measured = self.suitable(columns, lambda name: is_measured(training.table, name), "a column of numbers")
         skipped = [name for name in measured if name in training.in_calls or name in training.labels]
         names = [name for name in measured if name not in skipped]
-        found = training.table.chunks.first().each(lambda name: _moments(training, name), names)
-        centres, scales = ({name: each[at] for name, each in zip(names, found, strict=True)} for at in (0, 1))
+        centres, scales = _moments(training.table, names)
         units = listing(f"{name} {number(scale)}" for name, scale in scales.items())
         notes = [f"Scaled columns are centred, and their unit is one training standard deviation: {units}."] * bool(
             names
@@ -32,14 +33,23 @@ class Scale(Step):
         return Standardised(centres, scales, notes=tuple(notes))
 
 
-def _moments(training: Training, name: str) -> tuple[float, float]:
-    values = finite_values(training.table, name)
-    values = values[~gaps] if (gaps := np.isnan(values)).any() else values
-    if not len(values):
-        raise DevianceError(f"Scale has nothing to go on in {name}: every row is a gap. Leave it out.")
-    if values.min() == values.max():
-        return float(values[0]), 1.0
-    return float(values.mean()), float(values.std(ddof=1))
+def _moments(table: Table, names: list[str]) -> tuple[dict[str, float], dict[str, float]]:
+    """A constant column is centred exactly, and keeps its unit."""
+
+    def sums(part: Table, name: str) -> tuple[int, float, list[float]]:
+        values = present_values(part, name)
+        return len(values), float(values.sum()), [values.min(), values.max()] if len(values) else []
+
+    totals = by_column(table, names, sums)
+    if empty := [name for name, (count, _, _) in totals.items() if not count]:
+        raise DevianceError(f"Scale has nothing to go on in {listing(empty)}: every row is a gap. Leave it out.")
+    centres = {
+        name: float(ends[0]) if min(ends) == max(ends) else total / n for name, (n, total, ends) in totals.items()
+    }
+    squares = by_column(
+        table, names, lambda part, name: float(np.square(present_values(part, name) - centres[name]).sum())
+    )
+    return centres, {name: math.sqrt(squares[name] / max(totals[name][0] - 1, 1)) or 1.0 for name in names}
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -22,14 +23,14 @@ class Training:
     table: Table
     labels: Collection[str] = ()  # columns of numbers that the formula uses only as factors
     in_calls: Collection[str] = ()  # columns whose values a call depends on
-    response: Callable[[], tuple[Column, Array | None]] | None = None  # with the weights; a factor for classes
+    response: Callable[[Table], tuple[Column, Array | None]] | None = None  # with the weights; a factor for classes
     predictors: Sequence[str] = ()  # all that the model still uses
     probed: Collection[str] = ()  # columns inside is.na()
     drops_gaps: bool = False  # whether a row that still has a gap in a predictor is lost to the fit
 
-    def unanswered(self) -> Array:
-        """A mask of the rows without a response, which no fit uses."""
-        return np.zeros(self.table.size, bool) if self.response is None else gaps_in(self.response()[0])
+    def unanswered(self, part: Table) -> Array:
+        """A mask of one part's rows without a response, which no fit uses."""
+        return np.zeros(part.size, bool) if self.response is None else gaps_in(self.response(part)[0])
 
     def is_labels(self, name: str) -> bool:
         """Whether only equality between the column's values matters."""
@@ -115,6 +116,19 @@ def finite_values(table: Table, name: str) -> Array:
     assert isinstance(column, Numbers)
     check_finite(values := column.floats(), name, table)
     return values
+
+
+def present_values(table: Table, name: str) -> Array:
+    values = finite_values(table, name)
+    return values[~gaps] if (gaps := np.isnan(values)).any() else values
+
+
+def by_column(table: Table, names: Sequence[str], function: Callable[[Table, str], Any]) -> dict[str, Any]:
+    """The function of each column, added up over the table's parts in one pass."""
+    if not names:
+        return {}
+    found = table.parts.reduce(lambda part: tuple(part.chunks.first().each(partial(function, part), names)))
+    return dict(zip(names, found, strict=True))
 
 
 def is_measured(table: Table, name: str) -> bool:

@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from operator import length_hint
 from typing import Any, TypeVar
@@ -34,9 +35,23 @@ def thread_count() -> int:
 
 def ordered_map(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
     """`map` on the pool. Results come in order, and only a few wait at a time."""
-    if length_hint(items, 2) < 2 or getattr(_this_thread, "in_pool", False) or (threads := thread_count()) == 1:
+    if length_hint(items, 2) < 2 or is_inline() or (threads := thread_count()) == 1:
         return map(function, items)
     return _pooled(function, items, threads)
+
+
+def is_inline() -> bool:
+    return getattr(_this_thread, "in_pool", False)
+
+
+@contextmanager
+def inline() -> Iterator[None]:
+    """For work on a thread that another scheduler owns, which must not start ours."""
+    before, _this_thread.in_pool = is_inline(), True
+    try:
+        yield
+    finally:
+        _this_thread.in_pool = before
 
 
 def _pooled(function: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -85,8 +86,10 @@ class Candidates:
     def chosen(self, model: Iterable[int], notes: list[str]) -> Fit:
         """The full fit of a model, on the scope's rows."""
         setup, estimates = self.estimates(model)
-        usable = None
-        if estimates.n < setup.table.size:
+        usable: Any = None
+        if estimates.n < setup.table.size and setup.table.is_streamed:
+            usable = partial(self.setup.blueprint.complete, names=setup.table.names, weights=setup.recipe.weights)
+        elif estimates.n < setup.table.size:
             usable = np.zeros(setup.table.size, bool)
             usable[positions_of(setup.parts)] = True
         recipe, notes = with_terms(setup.recipe, setup.blueprint.terms, setup.table), [*notes, *setup.notes]

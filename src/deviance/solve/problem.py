@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -46,6 +47,10 @@ class Problem:
     intercept: bool  # if so, it is the first column
     free: Array | None = None  # the coefficients that may move, if not all
     sample: Source[Batch] | None = None  # a few rows that stand for all
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pass sends its problem to each worker, which has rows of its own."""
+        return vars(self) | {"batches": None, "sample": None}
 
     @cached_property
     def shape(self) -> tuple[int, ...]:

@@ -47,7 +47,7 @@ def sample(parts: Source[Part], family: Family, size: int) -> Source[Part]:
         weighted = replace(outcome, weights=outcome.weighted(1 / chance[chosen]))
         return [(rows.taken(chosen), weighted)] if len(chosen) else []
 
-    return parts.split(drawn)
+    return parts.split(drawn).kept()
 
 
 def _cells(part: Part, family: Family, needed: list[np.bool_] | None = None) -> list[tuple[Array, int]]:

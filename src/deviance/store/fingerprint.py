@@ -21,6 +21,7 @@ from deviance.formula.terms import has_dot
 from deviance.runtime.errors import DevianceError, counted, listing
 
 MEMO = "fingerprint"
+_STREAMED = "streamed"  # in place of a digest, where only the first rows were looked at
 # Spreadsheets and text files keep about 15 digits. So a number's leading bits are hashed, and the rest only summed.
 _LOW_BITS = 36
 _SHIFT = 0x61C8_8647 * 16 + 11  # puts the edges between hashed values far from any round number
@@ -60,7 +61,8 @@ def magnitude_of(fit: BaseFit, name: str) -> int:
 def _taken(fit: BaseFit) -> Fingerprint:
     table = fit.raw_table
     names, dotted = _used_columns(fit, table)
-    digest, marks = _marked(table, names)
+    digest, marks = _marked(table.parts.first(), names)
+    digest = _STREAMED if table.is_streamed else digest
     offered = tuple(name for name in table.names if name not in table.hidden) if dotted else None
     return Fingerprint(table.size, digest, marks, offered, fit.usable is not None)
 
@@ -139,6 +141,8 @@ def _present(factor: Factor) -> dict[str, Any]:
 
 def recognised(known: Fingerprint, table: Table) -> Table:
     """The table with its columns typed and ordered as in training, if it is the training table."""
+    if known.digest == _STREAMED or table.is_streamed:
+        raise DevianceError("A saved model cannot take back a streamed table. Load it without data=, and refit() it.")
     advice = "Pass the very rows that it was fitted to, or use refit() for others."
     if table.size != known.rows:
         raise DevianceError(

@@ -14,6 +14,7 @@ from deviance.fitting.tallies import as_cases, is_tally
 from deviance.runtime.errors import DevianceError, collecting_warnings
 from deviance.runtime.progress import Progress
 from deviance.runtime.threads import ordered_map
+from deviance.runtime.workers import cluster_client, on_workers
 from deviance.validation.draws import Resample, strata_of
 from deviance.validation.resampling import Resampling, kfold
 from deviance.validation.truth import Truth
@@ -54,10 +55,16 @@ def _start(plan: Plan) -> Recipe:
     return plan if isinstance(plan, Recipe) else plan.start
 
 
+def without_reference(plan: Plan) -> Plan:
+    """No prediction depends on the reference class, and a resample may lack it."""
+    if _start(plan).reference is None:
+        return plan
+    start = replace(_start(plan), reference=None)
+    return start if isinstance(plan, Recipe) else plan.with_start(start)
+
+
 def trial(plan: Plan, truth: Truth, training: Table, testing: Table) -> Trial:
-    if _start(plan).reference is not None:  # no prediction depends on it, and these rows may lack that class
-        start = replace(_start(plan), reference=None)
-        plan = start if isinstance(plan, Recipe) else plan.with_start(start)
+    plan = without_reference(plan)
     try:
         with collecting_warnings() as doubts:
             fit: BaseFit = plan.fit(training)
@@ -73,14 +80,17 @@ def over_resamples(
     learners = [_start(plan).learner for plan in plans]
     compiled = any(learner is not None and learner.whole_columns for learner in learners)
     threaded = len(resampling) > 1 and (compiled or table.size * len(table.names) >= _WORTH_THREADS)
-    resamples = resampling.resamples(table, _strata(truth), truth.fit.response.kind == "classes")
+    resamples = resampling.resamples(table, strata_by_response(truth), truth.fit.response.kind == "classes")
     with Progress("Validation", "resamples") as progress:
-        for result in (ordered_map if threaded else map)(work, resamples):
+        client = cluster_client() if len(resampling) > 1 else None
+        for result in (
+            on_workers(client, work, resamples) if client else (ordered_map if threaded else map)(work, resamples)
+        ):
             progress.advance()
             yield result
 
 
-def _strata(truth: Truth) -> Array:
+def strata_by_response(truth: Truth) -> Array:
     values = truth.values if truth.values.ndim == 1 else truth.values[0] / truth.values.sum(axis=0)
     if truth.fit.response.kind == "classes":
         return strata_of(Factor(values, truth.classes))

@@ -66,7 +66,7 @@ class Truth:
         """Codes of classes."""
         return class_codes(self.fit, chances[self.fit.response.order])
 
-    def _arrays(self, rows: Array, predictions: Array) -> tuple[Array, Array, Array | None]:
+    def arrays(self, rows: Array, predictions: Array) -> tuple[Array, Array, Array | None]:
         """Actual values, predictions and weights, with a count of a class as a weighted row."""
         weights = None if self.weights is None else self.weights[rows]
         if self.values.ndim == 1:
@@ -77,7 +77,7 @@ class Truth:
 
     def scores(self, rows: Array, predictions: Array) -> dict[str, float]:
         """Of scorable rows."""
-        actual, predictions, weights = self._arrays(rows, predictions)
+        actual, predictions, weights = self.arrays(rows, predictions)
         if not self.classes:
             return number_scores(actual, predictions, weights)
         scores = class_scores(actual, self.predicted(predictions), predictions, self.event, weights)
@@ -89,7 +89,7 @@ class Truth:
         return scores
 
     def evaluation(self, rows: Array, predictions: Array, notes: list[str], kept: Array | None = None) -> Evaluation:
-        actual, predictions, weights = self._arrays(rows, predictions)
+        actual, predictions, weights = self.arrays(rows, predictions)
         if not self.classes:
             return evaluation_of_numbers(actual, predictions, weights, notes)
         predicted = self.predicted(predictions)
