@@ -19,7 +19,7 @@ lint: $(VENV)/.has-lint
 # The peers hold NumPy back, so they get an environment of their own.
 bench:
 	$(MAKE) VENV=.venv-bench .venv-bench/.has-bench
-	.venv-bench/bin/python benchmarks/run.py $(ONLY)
+	.venv-bench/bin/python benchmarks/$(or $(SCRIPT),run).py $(ONLY)
 
 # Installs the project with one of its extras.
 $(VENV)/.has-%: pyproject.toml

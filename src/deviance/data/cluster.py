@@ -3,16 +3,18 @@
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import cloudpickle
 import dask
 import pandas as pd
 
+from deviance.data.convert import labels_of
 from deviance.data.stream import HEAD_ROWS, Dataset, Found, Job, NeedsColumn, Run
-from deviance.data.table import positions_by_name
+from deviance.data.table import column_reader, positions_by_name
 from deviance.runtime.errors import DevianceError, listing
+from deviance.runtime.scratch import reuse_memory
 from deviance.runtime.threads import inline
 
 _FAN_IN = 8  # results merged by one task
@@ -38,6 +40,7 @@ class ClusterDataset(Dataset):
 
 
 def _worked(sent: bytes, partition: Any, at: int, start: int, size: int) -> Any:
+    reuse_memory()
     try:
         with inline():
             return pickle.loads(sent)(_as_partition(partition, at, size), start)
@@ -78,10 +81,14 @@ class _Piece:
     frame: Any = None
 
     def runs(self, columns: Sequence[str], rows: int) -> Iterator[Run]:
-        names = positions_by_name(tuple(map(str, self.frame.columns)))
+        names, whole = positions_by_name(tuple(map(str, labels_of(self.frame.columns)))), column_reader(self.frame)
+
+        def values(run: slice, name: str) -> Any:
+            return whole(names[name])[run]
+
         for start in range(0, self.size, rows):
-            part = self.frame.iloc[start : start + rows]
-            yield Run(len(part), lambda name, part=part: part.iloc[:, names[name]], part.index)  # type: ignore[misc]
+            run = slice(start, min(start + rows, self.size))
+            yield Run(run.stop - start, partial(values, run), self.frame.index[run])
 
 
 class FrameDataset(ClusterDataset):
@@ -110,7 +117,8 @@ class FrameDataset(ClusterDataset):
     def _inputs(self, columns: Sequence[str]) -> Sequence[Any]:
         if (wanted := frozenset(columns)) not in self._projected:
             labels = [own for own, name in zip(self._frame.columns, self.names, strict=True) if name in wanted]
-            parts = self._frame[labels or list(self._frame.columns[:1])].to_delayed()
+            labels = labels or list(self._frame.columns[:1])
+            parts = (self._frame if len(labels) == len(self.names) else self._frame[labels]).to_delayed()
             if len(parts) != self._frame.npartitions:  # Dask joins partitions that a projection has made small
                 parts = self._frame.to_delayed()
             self._projected[wanted] = [parts[at] for at in self._filled]

@@ -200,9 +200,7 @@ def as_table(data: Any) -> Table:
     if isinstance(data, pd.DataFrame):
         frame = data.copy(deep=False)  # copy-on-write
         keys = labels_of(frame.columns)
-        # Wrapping each column in a Series takes a sixth of a small fit, so go round it while pandas allows.
-        column_at = getattr(frame, "_get_column_array", None) or (lambda position: frame.iloc[:, position])
-        return _table(keys, column_at, len(frame.index), frame.index)
+        return _table(keys, column_reader(frame), len(frame.index), frame.index)
     if isinstance(data, Mapping):
         return _from_mapping(data)
     if hasattr(data, "__arrow_c_stream__"):
@@ -212,6 +210,11 @@ def as_table(data: Any) -> Table:
         f"The data cannot be a {type(data).__name__}. "
         "Pass a pandas, polars, pyarrow or Dask table, a dict of columns, a file path or a scan."
     )
+
+
+def column_reader(frame: pd.DataFrame) -> Callable[[int], Any]:
+    """Wrapping each column in a Series takes a sixth of a small fit, so go round it while pandas allows."""
+    return getattr(frame, "_get_column_array", None) or (lambda position: frame.iloc[:, position])
 
 
 def _table(keys: Sequence[Any], column_at: Callable[[int], Any], size: int, index: Any = None) -> Table:

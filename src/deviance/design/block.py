@@ -7,6 +7,7 @@ from itertools import combinations, combinations_with_replacement
 import numpy as np
 
 from deviance.data.columns import Array
+from deviance.runtime.scratch import scratch
 
 _SMALL = 40_000  # numbers in a block, below which a general product beats a symmetric one
 _IN_CACHE = 420_000  # numbers
@@ -181,6 +182,7 @@ def _dense_cross(dense: Array, weights: Array | None) -> Array:
     roots, gram = np.sqrt(weights), np.zeros((len(dense), len(dense)))
     step = max(_IN_CACHE // len(dense), 1_024)
     for start in range(0, len(roots), step):
-        piece = np.multiply(dense[:, start : start + step], roots[start : start + step], dtype=roots.dtype)
+        rows = dense[:, start : start + step]
+        piece = np.multiply(rows, roots[start : start + step], scratch(rows.shape, roots.dtype), dtype=roots.dtype)
         gram += piece @ piece.T
     return gram

@@ -13,6 +13,7 @@ from deviance.data.columns import Array, Column, Factor
 from deviance.design.block import Block, Places, Slot
 from deviance.design.layout import Layout, Part, polynomial_contrasts
 from deviance.design.rows import PACKED, Rows
+from deviance.runtime.scratch import scratch
 
 _FEW_LEVELS = 6  # up to here, dummies within a block cost less than sums by level
 _DENSE_WORK = 10_000_000  # rows times columns squared, under which codes are not worth their overhead
@@ -68,7 +69,7 @@ class Builder:
 
     def build(self, rows: Rows, centres: Array | None = None) -> Block:
         """`centres` has a value for each column of the layout."""
-        dense = np.empty((len(self.places.dense), len(rows)))
+        dense = scratch((len(self.places.dense), len(rows)))
         if self.layout.intercept:
             dense[0] = 1.0
         shifts = np.zeros(len(dense)) if centres is None else centres[self.places.dense]

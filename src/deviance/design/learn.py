@@ -57,14 +57,15 @@ def learn(
     states = learn_states(_calls(terms), table.chunks, table.names)
     sources = _sources(terms, weights)
 
-    def evaluated(chunk: Chunk) -> tuple[Rows, Census]:
-        rows = evaluate(terms, chunk, chunk.__getitem__, table.names, states, weights=weights)
-        return complete_rows(rows, sources, chunk, table, whole_columns)
+    def evaluated(chunk: Chunk) -> Rows:
+        return evaluate(terms, chunk, chunk.__getitem__, table.names, states, weights=weights)
 
-    counted = table.chunks.map(evaluated)
+    counted = table.chunks.map(lambda chunk: complete_rows(evaluated(chunk), sources, chunk, table, whole_columns))
     rows = counted.view(lambda pair: pair[0])
     factors = [at for at, column in enumerate(rows.first().variables) if isinstance(column, Factor)]
     census, tallies = counted.reduce(lambda pair: (pair[1], tuple(Tally.of(pair[0].variables[at]) for at in factors)))
+    if table.is_streamed and not census.gaps:  # so that later passes need not look for any
+        rows = table.chunks.view(evaluated)
     if census.used == 0:
         raise DevianceError(
             f"No rows are left: every row has a gap in {census.causes}. Leave out a column or fill its gaps."

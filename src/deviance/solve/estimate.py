@@ -130,7 +130,7 @@ def _polished(design: Problem, basis: Basis, found: Supremum) -> Supremum:
 def _batches(
     parts: Source[Part], builder: Builder, family: Family, size: int, centres: Array | None = None
 ) -> tuple[Source[Batch], Array]:
-    keep = size * len(builder.places.dense) <= _KEPT_NUMBERS * (1 if centres is None else 4)
+    keep = not parts.is_streamed and size * len(builder.places.dense) <= _KEPT_NUMBERS * (1 if centres is None else 4)
     rows, outcome = parts.first()
     block_rows = builder.block_rows(family.working_rows)
     if centres is None and len(rows) == size <= block_rows:
