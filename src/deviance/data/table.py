@@ -174,7 +174,7 @@ def _part(chunk: Chunk, start: int, stop: int) -> Chunk:
 
 
 def is_dask(data: Any) -> bool:
-    return hasattr(data, "map_partitions") and hasattr(data, "__dask_graph__")
+    return hasattr(type(data), "map_partitions") and hasattr(data, "__dask_graph__")
 
 
 def as_table(data: Any) -> Table:
