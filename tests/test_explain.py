@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -148,3 +150,20 @@ def test_refusals():
             explain(model, row)
     with refuses("language", "ko"):
         explain(model, language="fr")
+
+
+def test_a_linear_model_is_explained_without_the_tree_code():
+    code = "import sys, deviance as dv; model = dv.lm('Sepal.Length ~ .', dv.dataset('iris'))\n"
+    code += "model.explain(); model.explain(row=1); sys.exit('numba' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_rows_of_no_weight_are_no_loss():
+    weights = (DATA.index % 9 != 1).astype(float)
+    assert "left out" not in " ".join(dv.lm("number ~ x", DATA, weights=weights).explain().cautions)
+    assert "left out 34 of 300" in " ".join(dv.lm("number ~ gappy", DATA, weights=weights).explain().cautions)
+
+
+def test_korean_uses_the_terms_of_the_figures_and_the_page():
+    source = environment().loader.get_source(environment(), "explain/ko.j2")[0]
+    assert not re.search("자료|학습|로버스트|상호작용", source)

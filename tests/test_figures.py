@@ -222,7 +222,7 @@ def test_a_forest_is_scored_out_of_bag():
 def test_a_tree_shows_its_strongest_splits():
     figure = dv.tree("Species ~ .", dv.dataset("iris"), folds=0).plot(leaves=2)
     words = [text.get_text() for text in figure.axes[0].texts]
-    assert words[1:] == ["Petal.Length", "setosa\n100%, n = 50", "< 2.45", "versicolor\n50%, n = 100", "≥ 2.45"]
+    assert words[1:] == ["Petal.Length", "setosa (100%)\nn = 50", "< 2.45", "versicolor (50%)\nn = 100", "≥ 2.45"]
     assert "dashed" in figure.get_supxlabel()
 
 
@@ -305,3 +305,40 @@ def test_a_pickled_list_of_correlated_columns_still_draws():
 def test_bad_requests_say_what_there_is(draw, message):
     with pytest.raises(dv.DevianceError, match=message):
         draw()
+
+
+def test_a_tree_is_cut_in_the_units_of_the_data():
+    figure = dv.tree("Species ~ .", dv.dataset("iris"), folds=0, prepare=[dv.Scale()]).plot(leaves=2)
+    assert {"< 2.45", "≥ 2.45"} <= set(texts(figure))
+
+
+@pytest.mark.parametrize(
+    ("values", "shown"), [([10 / 3, 4], {"3.333", "4"}), ([3.00001, 3.00002], {"3.00001", "3.00002"})]
+)
+def test_a_legend_has_the_digits_that_it_needs(values, shown):
+    model = dv.lm("Sepal.Length ~ Petal.Length * Sepal.Width + Petal.Width", dv.dataset("iris"))
+    figure = model.plot("effects", at={"Sepal.Width": values, "Petal.Width": 2 / 3})
+    assert shown <= set(texts(figure))
+    assert "Petal.Width = 0.6667." in " ".join(figure.get_supxlabel().split())
+
+
+def test_an_exposure_has_no_panel_unless_it_is_named():
+    data = {"claims": [1, 5, 30, 2, 9, 80], "kind": list("aaabbb"), "holders": [10, 100, 900] * 2}
+    model = dv.glm("claims ~ kind + offset(log(holders))", data, family="poisson")
+    assert [axes.get_xlabel() for axes in model.plot("effects").axes] == ["kind"]
+    assert model.plot("effects", columns="holders").axes[0].get_xlabel() == "holders"
+
+
+def test_estimates_say_how_they_are_to_be_read():
+    def note(formula, fitter=dv.lm, **options):
+        return " ".join(fitter(formula, dv.dataset("iris"), **options).plot("coefficients").get_supxlabel().split())
+
+    assert note("Sepal.Length ~ Species + Sepal.Width") == "With 95% confidence intervals."
+    assert "at their baseline" in note("Sepal.Length ~ Species * Sepal.Width")
+    for fitter in (dv.lm, dv.ridge):
+        assert "standard deviations" in note("Sepal.Length ~ .", fitter, prepare=[dv.Scale()])
+
+
+def test_a_tree_is_cut_at_a_date():
+    data = {"y": [0.0] * 20 + [5.0] * 20, "day": pd.date_range("2020-01-01", periods=40)}
+    assert "< 2020-01-20\n12:00:00" in texts(dv.tree("y ~ as.numeric(day)", data, folds=0).plot())

@@ -217,3 +217,28 @@ def test_nothing_but_a_page_is_replaced(tmp_path):
         with refuses(*options):
             model.report(tmp_path / "r.html", **options)
     assert data.read_bytes() == before and len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_table_of_counts_is_reported_by_case(tmp_path, no_figures):
+    cells = pd.MultiIndex.from_product([list("abc"), ["f", "m"], ["no", "yes"]], names=["deck", "sex", "lived"])
+    data = cells.to_frame(index=False).assign(Freq=[10, 40, 30, 20, 0, 0, 50, 10, 0, 15, 20, 5])
+    model = dv.glm("lived ~ deck + sex", data, weights="Freq")
+    page = Report.of(model, tmp_path)
+    assert not page.failures
+    assert "no (55.0%), yes (45.0%)" in page.section("data") and "200 cases" in page.section("data")
+    assert "Rows in the table: 12." in page.section("data")
+    assert not re.search("left out|no weight|Influential rows:", page.prose)
+    exec(page.code, names := {"data": data})
+    assert f"AUC {names['validation'].summary()['validated']['auc']:.3f}" in page.section("performance")
+    assert "사례 단위" in Report.of(model, tmp_path, language="ko").section("performance")
+
+
+def test_pooled_scores_are_not_called_a_mean(tmp_path, no_figures):
+    text = Report.of(dv.lm("number ~ x", ROWS[:30]), tmp_path).section("performance")
+    assert "pooled" in text and "their mean" not in text
+
+
+def test_leaves_are_in_the_units_of_the_data(tmp_path, no_figures):
+    model = dv.tree("Species ~ Petal.Length", dv.dataset("iris"), folds=0, prepare=[dv.Scale()])
+    text = Report.of(model, tmp_path, resampling=THREE).section("estimates")
+    assert "Petal.Length < 2.45 50 setosa" in text and "2.45 ≤ Petal.Length < 4.75 45 versicolor" in text

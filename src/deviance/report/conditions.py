@@ -2,13 +2,15 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from deviance.data.columns import label
-from deviance.fitting.tree import TreeFit
 from deviance.runtime.errors import listing
-from deviance.solve.trees.records import LEFT
+
+if TYPE_CHECKING:  # the tree code loads numba
+    from deviance.fitting.tree import TreeFit
 
 _MOST_LEVELS = 12  # in a brief condition
 
@@ -47,8 +49,10 @@ def _number(cut: float, brief: bool) -> str:
     return f"{cut:.{7 if brief and abs(cut) < 1e6 else 15}g}"
 
 
-def condition_of(fit: TreeFit, at: int, side: int) -> Condition:
+def condition_of(fit: "TreeFit", at: int, side: int) -> Condition:
     """For a row to go to this side of a split."""
+    from deviance.solve.trees.records import LEFT
+
     split = fit.cart.splits[at]
     predictor, side = fit.predictors[split["column"]], side ^ split["flipped"]
     if predictor.levels is None:

@@ -66,6 +66,15 @@ KOREAN = {
     "The standard errors are robust.": "강건 표준오차를 사용했습니다.",
     "They ignore that the terms were selected.": "변수 선택 과정은 구간에 반영되지 않았습니다.",
     "The {:,} of {:,} coefficients with the strongest evidence.": "계수 {1:,}개 중 근거가 가장 강한 {0:,}개입니다.",
+    "A term that interacts is read where the others are 0 or at their baseline.": (
+        "교호작용이 있는 항의 값은 상대 변수가 0 또는 기준 수준일 때의 값입니다."
+    ),
+    "Scaled columns are in standard deviations, unless marked with a step.": (
+        "표준화한 변수는 증가 폭 표시가 없으면 1 표준편차 단위입니다."
+    ),
+    "Those that are not 0. Scaled columns are in standard deviations.": (
+        "0이 아닌 계수입니다. 표준화한 변수는 1 표준편차 단위입니다."
+    ),
     "Aliased coefficients are left out.": "완전 공선성으로 추정할 수 없는 계수는 제외했습니다.",
     "Under separation, some estimates are not finite.": "분리 때문에 일부 추정값이 유한하지 않습니다.",
     "Each class is set against {}.": "기준 범주: {}.",

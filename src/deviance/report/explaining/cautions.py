@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import compress
 
+from deviance.design.blueprint import as_weights
 from deviance.fitting.base import BaseFit
 from deviance.fitting.fit import Fit
 from deviance.fitting.notes import OPTIMISM
@@ -24,6 +25,14 @@ def is_imputed(fit: BaseFit) -> bool:
     return any(isinstance(change, Fills) and change.notes for change in changes)
 
 
+def lost_rows(fit: BaseFit) -> int:
+    """Those that the fit could not use. A row of weight 0, such as an empty cell of a table of counts, is no loss."""
+    table, weights = fit.raw_table, fit.recipe.weights
+    if weights is None or fit.n == table.size or table.is_streamed:
+        return table.size - fit.n
+    return table.size - fit.n - int((as_weights(table.column(weights), weights) == 0).sum())
+
+
 def on_making(fit: BaseFit, outcome: Outcome, say: Phrases) -> Iterator[str]:
     """The gravest first."""
     has_intervals = isinstance(fit, Fit) and fit.net is None
@@ -33,8 +42,8 @@ def on_making(fit: BaseFit, outcome: Outcome, say: Phrases) -> Iterator[str]:
         yield say("selected")
     if is_imputed(fit):
         yield say("imputed", has_intervals)
-    if fit.table is not None and fit.n < fit.table.size:
-        yield say("unused_rows", fit.table.size - fit.n, fit.table.size)
+    if fit.table is not None and (lost := lost_rows(fit)):
+        yield say("unused_rows", lost, fit.table.size)
     if offsets := fit.blueprint.terms.offsets:
         varied = {name for node in fit.blueprint.terms.variables for name in nodes.names_in(node)}
         is_held = varied.isdisjoint(name for node in offsets for name in nodes.names_in(node))

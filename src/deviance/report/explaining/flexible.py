@@ -1,12 +1,12 @@
 """Sentences on trees, forests and networks: what they lean on, and how their predictions move."""
 
+from typing import TYPE_CHECKING, cast
+
 import numpy as np
 import pandas as pd
 
 from deviance.data.columns import Array, taken
 from deviance.fitting.base import BaseFit
-from deviance.fitting.forest import ForestFit
-from deviance.fitting.tree import TreeFit
 from deviance.formula.nodes import names_in
 from deviance.inference.altered import Cases, cases_of
 from deviance.inference.importance import permutation_importance
@@ -16,6 +16,10 @@ from deviance.report.explaining.paths import conditions_to, means_at
 from deviance.report.explaining.quantities import Quantities, Quantity
 from deviance.report.wording import Phrases
 from deviance.runtime.seeds import generator
+
+if TYPE_CHECKING:  # the tree code loads numba
+    from deviance.fitting.forest import ForestFit
+    from deviance.fitting.tree import TreeFit
 
 _MOST_COLUMNS, _MOST_LEVELS, _MOST_LEAVES = 6, 12, 3
 _FEW_ROWS = 2_000  # under which one shuffle is too noisy to rank by
@@ -28,17 +32,17 @@ def ranked_columns(fit: BaseFit) -> pd.Series:
 
 def _ranked_out_of_bag(fit: BaseFit) -> pd.Series | None:
     """For a forest, which fits the noise in its training rows; unless a term mixes columns, as a component does."""
-    if not isinstance(fit, ForestFit) or not fit.has_oob:
+    if fit.recipe.fitter != "forest" or not (forest := cast("ForestFit", fit)).has_oob:
         return None
     owners = []
-    for predictor in fit.predictors:
+    for predictor in forest.predictors:
         names = list(names_in(fit.blueprint.terms.variables[predictor.term]))
         if fit.preparation is not None and not set(names) <= set(fit.columns):
             names = fit.preparation.plan(names)[0]
         if len(names) != 1:
             return None
         owners += names
-    sums = pd.Series(fit.rises).groupby(np.array(owners)).sum()
+    sums = pd.Series(forest.rises).groupby(np.array(owners)).sum()
     return sums.reindex(fit.columns, fill_value=0.0).rename("importance").sort_values(ascending=False, kind="stable")
 
 
@@ -61,8 +65,8 @@ def flexible_findings(fit: BaseFit, outcome: Outcome, say: Phrases) -> Findings:
             say("dependence"),
             say("importance" if _ranked_out_of_bag(fit) is None else "oob_importance"),
         ]
-    if isinstance(fit, TreeFit):
-        found.sentences += _largest_leaves(fit, outcome, say)
+    if fit.recipe.fitter == "tree":
+        found.sentences += _largest_leaves(cast("TreeFit", fit), outcome, say)
     return found
 
 
@@ -89,7 +93,7 @@ def _averages(quantity: Quantity, values: list, cases: Cases) -> Array:
     return np.array([np.average(each, axis=-1, weights=cases.outcome.weights) for each in means])
 
 
-def _largest_leaves(fit: TreeFit, outcome: Outcome, say: Phrases) -> list[str]:
+def _largest_leaves(fit: "TreeFit", outcome: Outcome, say: Phrases) -> list[str]:
     nodes, quantities, sentences = fit.cart.nodes, Quantities(fit), []
     leaves = np.flatnonzero(nodes["left"] == 0)
     for leaf in leaves[np.argsort(-nodes["size"][leaves], kind="stable")[:_MOST_LEAVES]]:

@@ -14,7 +14,6 @@ from deviance.data.typed import table_for
 from deviance.fitting.base import BaseFit
 from deviance.fitting.fit import Fit
 from deviance.fitting.predict import class_codes, for_every_row, labelled
-from deviance.fitting.tree import TreeFit
 from deviance.report.explaining import parts as sums
 from deviance.report.explaining.linear import Findings
 from deviance.report.explaining.outcome import Outcome
@@ -97,8 +96,8 @@ def _add_terms(found: Findings, parts: list[Part], outcome: Outcome, likeliest: 
 
 
 def _add_changes(found: Findings, fit: BaseFit, row: Table, outcome: Outcome, at: int, say: Phrases) -> list[Part]:
-    if isinstance(fit, TreeFit):
-        parts = sums.by_split(fit, row)
+    if fit.recipe.fitter == "tree":
+        parts = sums.by_split(fit, row)  # type: ignore[arg-type]
         reached = np.cumsum([part.amounts[at] for part in parts])
         found.sentences.append(say("root", outcome, reached[0]))
         found.sentences += [say("split", outcome, *each) for each in zip(parts[1:], reached[1:], strict=True)]

@@ -1,6 +1,6 @@
 """What each coefficient and each column does to the predictions."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -16,11 +16,14 @@ from deviance.display.figures.words import Say
 from deviance.fitting.base import BaseFit
 from deviance.fitting.fit import Fit
 from deviance.fitting.notes import OPTIMISM
+from deviance.formula.nodes import names_in
 from deviance.inference import profile, ratios, wald
 from deviance.inference.dependence import partial_dependence
 from deviance.inference.effects import effects, is_discrete, predictor_named
 from deviance.inference.importance import permutation_importance
+from deviance.prepare.scale import Standardised
 from deviance.report import net
+from deviance.report.wording import figure
 from deviance.runtime.errors import DevianceError, whole_number
 
 _MOST_PANELS, _MOST_NAMED = 9, 24
@@ -71,12 +74,16 @@ def _forest(
     strength = np.where(fit.separated, 2, np.nan_to_num(np.abs(fit.coefficients / wald.standard_errors(fit))))
     shown = np.sort(marks.largest(np.where(wanted, strength, np.nan), top))
     intervals = say("{:g}% profile-likelihood intervals.", 100 * level)
-    if method == "wald" or fit.family.is_least_squares:
+    if fit.family.is_least_squares:
+        intervals = say("With {:g}% confidence intervals.", 100 * level)
+    elif method == "wald":
         intervals = say("{:g}% Wald intervals.", 100 * level)
     notes = [
         intervals,
         say("The standard errors are robust.") * (fit.robust is not None),
         say("They ignore that the terms were selected.") * any(OPTIMISM in note for note in fit.notes),
+        say("A term that interacts is read where the others are 0 or at their baseline.") * _interacts(fit),
+        say("Scaled columns are in standard deviations, unless marked with a step.") * _is_scaled(fit),
         say("The {:,} of {:,} coefficients with the strongest evidence.", top, wanted.sum()) * int(top < wanted.sum()),
         say("Aliased coefficients are left out.") * bool(fit.aliased.any()),
         say("Under separation, some estimates are not finite.") * bool(fit.separated.any()),
@@ -88,6 +95,15 @@ def _forest(
         )
     scale = say("{} (log scale)", name) if as_ratios else name
     return estimates.forest(say, table.iloc[shown], f"{name}: {subject(fit)}", scale, notes, as_ratios)
+
+
+def _interacts(fit: BaseFit) -> bool:
+    return any(len(term) > 1 for term in fit.blueprint.terms.terms)
+
+
+def _is_scaled(fit: BaseFit) -> bool:
+    changes = fit.preparation.changes if fit.preparation else ()
+    return any(isinstance(change, Standardised) and change.scales for change in changes)
 
 
 def _with_units(fit: Fit, per: Mapping[str, float]) -> list[str]:
@@ -105,6 +121,8 @@ def _shrunk(fit: Fit, say: Say, *, top: int = estimates.MOST_ROWS) -> Figure:
     values = net.coefficients(fit)
     values = values[slopes(fit, len(values)) & (values != 0)].sort_values(key=np.abs, ascending=False)
     note = say("Those that are not 0, in the columns' own units.")
+    if _is_scaled(fit):
+        note = say("Those that are not 0. Scaled columns are in standard deviations.")
     title = f"{say('Coefficient')}: {subject(fit)}"
     return estimates.bars(say, values, title, say("Coefficient"), [note], whole_number("top", top, 1, 200))
 
@@ -161,8 +179,9 @@ def _effects(
         others = frame.iloc[:, frame.shape[1] - (len(fit.columns) - 1 if isinstance(fit, Fit) else len(given)) :]
         held |= {key: values.iloc[0] for key, values in others.items()}  # so that each is worked out once
         found.append(_effect(fit, name, frame.iloc[:, : frame.shape[1] - others.shape[1]], len(classes) or 1))
-    groups = others[varied].iloc[:: len(found[-1].values)].to_numpy(object)
-    series = [", ".join(map(label, [*group, *own])) for group in groups for own in [[c] for c in classes] or [[]]]
+    settings = others[varied].iloc[:: len(found[-1].values)]
+    groups = list(zip(*(_brief(settings[name]) for name in varied), strict=True)) or [()]
+    series = [", ".join([*group, *map(label, own)]) for group in groups for own in [[c] for c in classes] or [[]]]
     if len(series) > len(style.COLOURS):
         moves = sum(np.nan_to_num(np.ptp(each.curves[0], axis=1)) for each in found)
         kept = np.sort(marks.largest(np.asarray(moves), len(style.COLOURS)))
@@ -177,6 +196,23 @@ def _effects(
     )
 
 
+def _brief(values: Iterable[Any]) -> list[str]:
+    """Fractions get four digits, or as many as tell them apart."""
+    values = list(values)
+    for digits in range(4, 16):
+        texts = [figure(each, digits) if isinstance(each, float) and each % 1 else label(each) for each in values]
+        if len(set(texts)) == len(set(values)):
+            break
+    return texts
+
+
+def exposures(fit: BaseFit) -> set[str]:
+    """The columns that only an offset uses. They have no estimated effect, and would dwarf the others."""
+    terms = fit.blueprint.terms
+    offsets, varied = ({name for node in each for name in names_in(node)} for each in (terms.offsets, terms.variables))
+    return offsets - varied if varied else set()
+
+
 def _columns(fit: BaseFit, say: Say, columns: Any, given: Mapping[str, Any]) -> tuple[list[str], list[str]]:
     if columns is not None:
         names = [
@@ -184,9 +220,10 @@ def _columns(fit: BaseFit, say: Say, columns: Any, given: Mapping[str, Any]) -> 
             for each in (columns if pd.api.types.is_list_like(columns) else [columns])
         ]
     else:
-        names = [name for name in fit.columns if name not in given]
+        left_out = {*given, *exposures(fit)}
+        names = [name for name in fit.columns if name not in left_out]
     if columns is None and len(names) > _MOST_PANELS:
-        rises = permutation_importance(fit, None, 1, 0).drop(list(given))
+        rises = permutation_importance(fit, None, 1, 0).loc[lambda each: each.index.isin(names)]
         ranked = list(rises.index[rises != 0][:_MOST_PANELS]) or names[:1]
         return ranked, [say("The {:,} most important of {:,} columns.", len(ranked), len(names))]
     if not 0 < len(names) <= _MOST_NAMED:
@@ -208,15 +245,14 @@ def _effect(fit: BaseFit, name: str, frame: pd.DataFrame, classes: int) -> drawi
 
 
 def _how_held(fit: BaseFit, say: Say, given: Mapping[str, Any], varied: list[str], level: float) -> list[str]:
-    fixed = [style.short(f"{name} = {label(value)}") for name, value in given.items() if name not in varied]
+    fixed = [style.short(f"{name} = {_brief([value])[0]}") for name, value in given.items() if name not in varied]
     notes = [say("At {}.", ", ".join(fixed)) * bool(fixed)]
     if not isinstance(fit, Fit):
         return [*notes, say("Partial dependence: predictions averaged over the training rows.")]
-    interacts = any(len(term) > 1 for term in fit.blueprint.terms.terms)
     return [
         *notes,
         say("Other columns are at their mean or commonest level.") * (len(fit.columns) > 1 + len(given)),
-        say("The model has interactions, so effects differ at other values.") * interacts,
+        say("The model has interactions, so effects differ at other values.") * _interacts(fit),
         say("Under separation, some estimates are not finite.") * bool(fit.separated.any()),
         say("With {:g}% confidence intervals.", 100 * level) * (fit.net is None),
     ]

@@ -12,9 +12,15 @@ from deviance.display import numbers
 from deviance.display.figures import diagrams, searches, style
 from deviance.display.figures.kinds import Drawings
 from deviance.display.figures.words import Say
+from deviance.display.text import width
 from deviance.fitting.predict import class_codes
+from deviance.report.conditions import Condition, condition_of
+from deviance.report.explaining.paths import condition_at, quantity_of
+from deviance.report.explaining.quantities import Quantities
 from deviance.report.figures.effects import subject
 from deviance.runtime.errors import whole_number
+
+_BESIDE_A_SHARE = diagrams.ROOM - len(" (100%)")
 
 
 def suited_to(fit: Any) -> Drawings:
@@ -30,40 +36,42 @@ def suited_to(fit: Any) -> Drawings:
 
 def _tree(fit: Any, say: Say, *, leaves: int = 10) -> Figure:
     """Of a larger tree, the splits that pruning would keep longest."""
-    from deviance.report.conditions import condition_of
-
-    records, nodes = fit.cart.nodes, {}
+    records, nodes, quantities = fit.cart.nodes, {}, Quantities(fit)
     shown = _strongest(records, whole_number("leaves", leaves, 1, 64))
     outcomes = _outcomes(fit, fit.cart.values[list(shown.values())])
-    for (number, at), (outcome, share, series, strength) in zip(shown.items(), outcomes, strict=True):
+    for (number, at), (outcome, series, strength) in zip(shown.items(), outcomes, strict=True):
         record = records[at]
-        answer = _answer(condition_of(fit, records[record["parent"]]["split"], number % 2)) if at else ()
+        answer = _answer(condition_at(fit, at), quantities) if at else ()
         question = condition_of(fit, record["split"], 0).name if record["left"] else ""
-        nodes[number] = diagrams.Node(answer, [outcome, f"{share}n = {record['size']:,}"], question, series, strength)
+        nodes[number] = diagrams.Node(answer, [outcome, f"n = {record['size']:,}"], question, series, strength)
     note = say("A box has the predicted class and its share.") if fit.response.classes else say("A box has the mean.")
     return diagrams.tree(say, nodes, f"{say('Tree')}: {style.short(fit.response_name)}", [note])
 
 
-def _outcomes(fit: Any, values: Array) -> list[tuple[str, str, int, float]]:
-    """For each node: what it predicts, that class's share, its colour, and how strong that is."""
+def _outcomes(fit: Any, values: Array) -> list[tuple[str, int, float]]:
+    """For each node: what it predicts with that class's share, its colour, and how strong that is."""
     if not (classes := fit.response.classes):
         means = values[:, 0]
         texts, strengths = numbers.together(means, 3), (means - means.min()) / (np.ptp(means) or 1)
-        return [(text, "", 0, strength) for text, strength in zip(texts, strengths, strict=True)]
+        return [(text, 0, strength) for text, strength in zip(texts, strengths, strict=True)]
     codes = class_codes(fit, fit.as_means(values))
     names, present = style.shortened(map(label, classes), diagrams.ROOM), np.unique(codes)
     colours = codes if len(classes) <= len(style.COLOURS) else present.searchsorted(codes) % len(style.COLOURS)
     shares = values[np.arange(len(codes)), codes]
     return [
-        (names[code], f"{share:.0%}, ", colour, share)
+        (names[code] + ("\n" if width(names[code]) > _BESIDE_A_SHARE else " ") + f"({share:.0%})", colour, share)
         for code, share, colour in zip(codes, shares, colours, strict=True)
     ]
 
 
-def _answer(condition: Any) -> tuple[str, ...]:
+def _answer(condition: Condition, quantities: Quantities) -> tuple[str, ...]:
+    """In the data's own units."""
     if condition.levels is not None:
         return condition.levels
     sign, cut = ("<", condition.high) if condition.low == -np.inf else ("≥", condition.low)
+    if (quantity := quantity_of(condition, quantities)) is not None:
+        first, *time = quantity.brief(quantity.unscaled(cut)).rsplit(" ", quantity.kind == "date")
+        return (f"{sign} {first}", *time)
     return (f"{sign} {numbers.number(cut, 6)}",)
 
 

@@ -10,6 +10,7 @@ from deviance.design.learn import holds_identifiers
 from deviance.fitting import notes
 from deviance.fitting.fit import Fit
 from deviance.report import summary
+from deviance.report.explaining.cautions import lost_rows
 from deviance.report.page import diagnostics, performance
 from deviance.report.page.blocks import Block, Bullets, Item, Text
 from deviance.report.page.plan import searches_of
@@ -44,8 +45,10 @@ def _covered(subject: Subject) -> Iterator[str]:
     yield from fit.preparation.notes if fit.preparation else ()
     yield from (notes.OPTIMISM, "Tuning chose ", "Hauck-Donner effect in", "clusters, so the robust standard errors")
     yield from (f"The family is {fit.family_name} because", "`.` leaves out the weights column")
+    if subject.cases is not None:
+        yield "with no weight or no trials"
     if fit.table is not None:
-        yield f"{counted(fit.table.size - fit.n, 'row')} of {fit.table.size:,} dropped for gaps"
+        yield f"{counted(lost_rows(fit), 'row')} of {fit.table.size:,} dropped for gaps"
 
 
 def _passed_on(subject: Subject, note: str) -> Item:
@@ -66,7 +69,7 @@ def _on_making(subject: Subject) -> Iterator[Item]:
     grave = [phrases(name) for name in ("not_converged", "on_boundary", "exact")]
     if isinstance(fit, Fit) and fit.separated.any():
         grave.append(phrases("separated", list(compress(fit.names, fit.separated)), fit.link_name == "logit"))
-    if fit.table is not None and (lost := fit.table.size - fit.n):
+    if fit.table is not None and (lost := lost_rows(fit)):
         unused = phrases("unused_rows", lost, fit.table.size)
         grave += [unused] * (lost > fit.table.size / 5)
         if gaps := _gaps(subject):

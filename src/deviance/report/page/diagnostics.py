@@ -62,6 +62,7 @@ def cautions(subject: Subject) -> list[Item]:
         Item(f"{_name(subject, each)}: {_advice(subject, each)}", each.verdict == "serious")
         for each in failed
         if not (each.check == "collinearity" and math.isinf(each.statistic))  # which is aliasing
+        and not (each.check == "influential rows" and subject.cases is not None)  # a row is then many cases
     ]
 
 

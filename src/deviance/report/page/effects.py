@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from deviance.fitting.fit import Fit
 from deviance.formula.nodes import names_in
 from deviance.report.explaining.flexible import ranked_columns
+from deviance.report.figures.effects import exposures
 from deviance.report.page.blocks import Block, Bullets, Item, Text
 from deviance.report.page.subject import Subject
 
@@ -50,7 +51,7 @@ def _in_figures(subject: Subject) -> Iterator[Block]:
     else:
         told = () if table is None else table.get("column", ())
         names = [name for name in dict.fromkeys(told) if name in fit.columns]
-    hidden = {*subject.private, *subject.description.identifiers}
+    hidden = {*subject.private, *subject.description.identifiers, *exposures(fit)}
     names = [name for name in names if name not in hidden][:_MOST_EFFECTS]
     if len(names) < len(fit.columns):
         yield Text(subject.say("top_effects", shown=len(names), total=len(fit.columns)))

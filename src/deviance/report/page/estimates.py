@@ -8,6 +8,8 @@ from deviance.data.columns import Array, label
 from deviance.fitting.fit import Fit
 from deviance.inference import profile, ratios, wald
 from deviance.report import net, wording
+from deviance.report.explaining.paths import conditions_to
+from deviance.report.explaining.quantities import Quantities
 from deviance.report.page.blocks import MOST_ROWS, Block, Grid, Text, Tiles, figure_text, p_text
 from deviance.report.page.subject import Subject
 
@@ -19,7 +21,7 @@ def section(subject: Subject) -> Iterator[Block]:
     fit = subject.fit
     if subject.private:
         yield Text(subject.say("withheld", names=subject.listed(subject.private)))
-    if fit.preparation is not None:
+    if fit.preparation is not None and fit.recipe.fitter != "tree":  # whose splits are in the data's own units
         yield Text(subject.say("as_prepared"), "aside")
     if subject.likelihood is not None:
         yield from _coefficients(subject, subject.likelihood)
@@ -143,9 +145,10 @@ def _tree(subject: Subject) -> Iterator[Block]:
     if subject.private or len(nodes) == 1:
         return
     yield from subject.pictures("tree", is_panel=False)
-    rows = []
+    places = dict(zip(nodes.index, tree.in_order(subject.fit), strict=True))  # type: ignore[arg-type]
+    rows, quantities = [], Quantities(subject.fit)
     for number, leaf in leaves.nlargest(_MOST_LEAVES, "n").iterrows():
-        path = [nodes["condition"][number >> up] for up in reversed(range(leaf["depth"]))]
+        path = conditions_to(subject.fit, places[number], quantities)  # type: ignore[arg-type]
         value = leaf["predicted"]
         value = (
             f"{label(value)} ({leaf[f'p_{label(value)}']:.0%})" if subject.fit.response.classes else figure_text(value)

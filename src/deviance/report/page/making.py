@@ -24,7 +24,7 @@ def data(subject: Subject) -> Iterator[Block]:
     if not subject.has_rows:
         yield Text(say("data_unseen", used=fit.n, names=subject.listed(fit.columns, 40) or "–"))
     description = subject.description
-    text = say("data_size", rows=description.n, used=fit.n, columns=len(fit.columns))
+    text = say("data_size", rows=fit.raw_table.size, used=fit.n, columns=len(fit.columns))
     if (weights := fit.recipe.weights) is not None:
         text += " " + (say("weighted") if weights == GIVEN_WEIGHTS else say("weighted_by", name=weights))
     used = {*fit.columns, *subject.response_columns, weights, GIVEN_FOLDS}
@@ -35,7 +35,7 @@ def data(subject: Subject) -> Iterator[Block]:
     for name, found in description.columns.items():
         is_coded = fit.response.kind == "classes" and name == fit.response_name
         if found["type"] == "number" and (is_coded or (name in subject.factors and found["distinct"] <= 50)):
-            found = summary_of(as_factor(fit.raw_table.column(name)))
+            found = summary_of(as_factor(subject.described.column(name)))
         is_private = name in subject.private or (
             name in description.identifiers and name not in subject.response_columns
         )
@@ -43,7 +43,8 @@ def data(subject: Subject) -> Iterator[Block]:
         shown = say("the_response", name=name) if name in subject.response_columns else name
         rows.append([shown, f"{found['missing']:,}", values])
     total = len({*subject.response_columns, *fit.columns})
-    caption = say("data_caption") + f" {say('first_of', shown=len(rows), total=total)}" * (len(rows) < total)
+    caption = say("data_caption" if subject.described is fit.raw_table else "data_cases", count=description.n)
+    caption += f" {say('first_of', shown=len(rows), total=total)}" * (len(rows) < total)
     yield Grid([say("column"), say("gaps"), say("values")], rows, caption, (2,))
 
 

@@ -11,6 +11,7 @@ from deviance.report.page.blocks import Block, Grid, Item, Text, Tiles, count_te
 from deviance.report.page.slider import slider
 from deviance.report.page.subject import Subject, words
 from deviance.validation.resampling import Resampling
+from deviance.validation.trials import table_to_resample
 
 _MOST_CROSSED, _MOST_CLASSES = 6, 30
 _IN_UNITS = ("rmse", "mae")
@@ -38,7 +39,7 @@ def _figures(subject: Subject) -> pd.DataFrame:
     """The summary, and the `headline` score. R² in a small fold is biased low, so for numbers the folds are pooled."""
     validation = subject.validation
     table = validation.summary()
-    if subject.fit.response.classes or len(subject.resampling) == 1:
+    if subject.fit.response.classes or len(subject.resampling) == 1 or validation._pools:
         return table.assign(headline=table["validated"])
     return table.assign(headline=validation.pooled.scores, pooled=validation.pooled.scores)
 
@@ -125,6 +126,7 @@ def _remarks(subject: Subject) -> Iterator[Block]:
             f"{say('resamples_failed', count=len(failures), total=total)} {subject.discreet(text)}"
             for text in failures[:1]
         ]
+        remarks += [say("by_case")] * (table_to_resample(subject.fit, subject.resampling) is not subject.fit.raw_table)
         remarks += [say("unscored", count=validation.unscored)] * bool(validation.unscored)
         remarks += [say("resamples_warned", count=doubts.sum(), total=total)] * bool(doubts.any())
         if validation._pools:

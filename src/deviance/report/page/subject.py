@@ -12,6 +12,7 @@ import pandas as pd
 
 from deviance.data.columns import Factor, Levels
 from deviance.data.table import Table
+from deviance.design.blueprint import as_weights
 from deviance.explore.describe import Description, describe
 from deviance.fitting.base import BaseFit
 from deviance.fitting.fit import Fit
@@ -26,8 +27,9 @@ from deviance.report.page import plan
 from deviance.report.page.blocks import Block, Picture, Text
 from deviance.report.wording import Phrases
 from deviance.runtime.errors import DevianceError
-from deviance.validation.resampling import Resampling
+from deviance.validation.resampling import Resampling, kfold
 from deviance.validation.result import Validation
+from deviance.validation.trials import table_to_resample
 from deviance.validation.validate import validate
 
 _MOST_DESCRIBED = 40
@@ -107,12 +109,28 @@ class Subject:
     def on_making(self) -> list[str]:
         return list(on_making(self.fit, outcome_of(self.fit), self.phrases))
 
+    @cached_property
+    def cases(self) -> Table | None:
+        """If the model's table is one of counts, the cases that it counts."""
+        if not self.has_rows or self.fit.recipe.weights is None:
+            return None
+        table = table_to_resample(self.fit, kfold())
+        return None if table is self.fit.raw_table else table
+
+    @cached_property
+    def described(self) -> Table:
+        """The cases of a table of counts, if each can have a row: its own rows say nothing of their distribution."""
+        cases, weights = self.cases, self.fit.recipe.weights
+        if cases is not None and weights and (as_weights(cases.column(weights), weights) == 1).all():
+            return cases
+        return self.fit.raw_table
+
     @property
     def description(self) -> Description:
         """Of the response and the first of the predictors, as they were given."""
 
         def described() -> Description:
-            table = self.fit.raw_table
+            table = self.described
             names = [*self.response_columns, *self.fit.columns[:_MOST_DESCRIBED]]
             return describe(replace(table, names={name: table.names[name] for name in names}))
 
