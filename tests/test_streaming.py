@@ -3,19 +3,24 @@
 import os
 import sqlite3
 import tempfile
+from functools import partial
 from itertools import pairwise
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from click.testing import CliRunner
 from helpers import close, quietly, random_table, refuses
 
 import deviance as dv
+from deviance.cli.main import main
 from deviance.data import blocks, quantiles, scan
 from deviance.data.table import as_table
+from deviance.inference import altered
 from deviance.metrics import tallies
 from deviance.validation import streamed
 
@@ -284,3 +289,131 @@ def test_a_streamed_model_saves_and_refits(folder, tmp_path):
     same(dv.load(path).refit(as_dask()).table(), model.table())
     with refuses("refit"):
         dv.load(path, folder)
+
+
+def stream_of(source, folder, data=DATA, cuts=CUTS):
+    return dv.scan(written(folder, data, cuts)) if source == "parquet" else as_dask(data, cuts)
+
+
+@pytest.mark.parametrize("source", ["parquet", "dask"])
+@pytest.mark.parametrize("name", ["lm", "prepared", "multinom"])
+def test_effects_and_scores_equal_those_in_memory(name, source, tmp_path, monkeypatch):
+    monkeypatch.setattr(altered, "MOST_ROWS", 400)
+    stream = stream_of(source, tmp_path)
+    prepared = partial(
+        dv.glm, "event ~ x * few + log(u) + v", weights="w", prepare=[dv.Impute(), dv.Scale(columns=["x"])]
+    )
+    ours, theirs = (quietly((MODELS | {"prepared": prepared})[name], d) for d in (stream, DATA))
+    same(ours.margins(), theirs.margins())
+    same(ours.effects("x"), theirs.effects("x"))
+    same(ours.effects("x", average=True), theirs.effects("x", average=True))
+    same(ours.importance(seed=1, repeats=1), theirs.importance(seed=1, repeats=1))
+    same(theirs.importance(data=stream, seed=1, repeats=1), theirs.importance(data=DATA, seed=1, repeats=1))
+    found, expected = ours.evaluate(stream), theirs.evaluate(DATA)
+    same(found.scores, expected.scores)
+    assert str(found) == str(expected)
+    if name == "prepared":
+        same(found.roc.scores, expected.roc.scores)
+        with refuses("streamed"):
+            print(found.calibration)
+
+
+def test_evaluating_a_stream_refuses_a_class_that_the_model_lacks():
+    model = dv.multinom("kind ~ x", DATA)
+    other = DATA.assign(kind=DATA["kind"].astype(str).mask(DATA.index == 1400, "새"))
+    with refuses("'새'"):
+        model.evaluate(as_dask(other))
+
+
+def test_a_streamed_model_is_explained_as_a_loaded_one(folder, tmp_path):
+    model = dv.glm("event ~ x + few", folder)
+    model.save(tmp_path / "model")
+    loaded, row = dv.load(tmp_path / "model"), DATA.iloc[[900]]
+    assert str(model.explain()) == str(loaded.explain())
+    close(model.explain(row).prediction, model.predict(row).iloc[0])
+    with refuses("Pass the row itself"):
+        model.explain(900)
+
+
+def test_a_linear_lasso_of_a_dask_frame():
+    same(*(dv.lasso("number ~ x + z + few", d, folds=3, seed=1).coef for d in (as_dask(), DATA)))
+
+
+def test_first_rows_that_are_all_gaps_do_not_type_a_column():
+    logical, text = (each.astype(object).mask(DATA.index < 60, None) for each in (DATA["z"] > 0, DATA["many"]))
+    data = DATA.assign(logical=logical, text=text)
+    with dask.config.set({"dataframe.convert-string": False}):
+        same(*(dv.lm("number ~ logical + text", d).coef for d in (as_dask(data), data)))
+
+
+def test_partitions_without_weight_or_trials(tmp_path):
+    data = DATA.assign(trials=(DATA.index >= 50) * 1)
+    written(tmp_path, data)
+    for formula, weights in (("event ~ x", "trials"), ("cbind(event * trials, (1 - event) * trials) ~ x", None)):
+        ours, theirs = (dv.glm(formula, d, weights=weights) for d in (tmp_path, data))
+        same(ours.fitted, theirs.fitted)
+        same(ours.influence(), theirs.influence())
+        same(*(each.robust(cluster="few").se for each in (ours, theirs)))
+
+
+def test_checks_name_rows_by_their_labels():
+    data = DATA.set_axis([f"r{at}" for at in DATA.index])
+    data.loc["r900", ["x", "number"]] = 1e4, -1e4
+    ours, theirs = (dv.lm("number ~ x", d, prepare=[dv.Impute()]).check() for d in (as_dask(data), data))
+    assert "r900" in str(ours)
+    assert str(ours) == str(theirs)
+
+
+def test_prediction_weights_of_a_dask_frame_are_a_column():
+    predict = partial(dv.lm("number ~ x", DATA).predict, interval="prediction")
+    same(predict(as_dask(), weights="u"), predict(DATA, weights="u"))
+    with refuses("one of its columns"):
+        predict(as_dask(), weights=DATA["u"].to_numpy())
+
+
+def test_small_test_sets_are_pooled_and_unscored_rows_are_noted(tmp_path):
+    data = DATA.sample(30, random_state=1, ignore_index=True)
+    data.loc[3, "number"] = np.nan
+    sources = written(tmp_path, data, [0, 10, 30]), data
+    ours, theirs = (str(dv.validate(dv.lm("number ~ z", d), dv.kfold(10, seed=1))) for d in sources)
+    assert "pooled" in ours
+    assert "never scored" in ours
+    assert ours == theirs
+
+
+def test_refusals_say_how_to_load_a_file(folder, monkeypatch):
+    monkeypatch.setattr(scan, "LARGE", 100)
+    with refuses("large file"):
+        dv.tree("event ~ x", folder / "part.12.parquet")
+    with refuses("scan()"):
+        dv.read(folder)
+
+
+def test_a_text_file_of_no_bytes_is_an_empty_partition(tmp_path):
+    DATA.to_csv(tmp_path / "1.csv", index=False)
+    (tmp_path / "0.csv").touch()
+    same(*(dv.lm("number ~ x", d).coef for d in (tmp_path, DATA)))
+
+
+@pytest.mark.parametrize("kind", ["parquet", "csv"])
+@pytest.mark.parametrize("output", ["out.csv", "out.parquet"])
+def test_the_command_scores_a_folder(kind, output, tmp_path):
+    data = DATA[["number", "x", "count", "many"]]
+    for at, piece in enumerate(pieces(data)):
+        (place := tmp_path / "data" / f"year={at}").mkdir(parents=True)
+        piece = piece.astype({"count": float if at > 3 else int})
+        getattr(piece, f"to_{kind}")(last := place / f"part.{kind}", index=False)
+    (model := dv.lm("number ~ x + count + many", data)).save(tmp_path / "model")
+    command = ["predict", str(tmp_path / "model"), str(tmp_path / "data"), "-o"]
+    assert CliRunner().invoke(main, [*command, str(tmp_path / output)], catch_exceptions=False).output == ""
+    scored = dv.read(tmp_path / output)
+    same(scored["predicted"], model.predict(data).rename("predicted"))
+    assert ("year" in scored) == (kind == "parquet")
+    assert "would replace the data" in CliRunner().invoke(main, [*command, str(last)]).output
+
+
+def test_counts_are_checked_and_evaluated_as_in_memory():
+    ours, theirs = (dv.glm("cbind(count, w) ~ x", d) for d in (as_dask(), DATA))
+    assert ours.evaluate(as_dask()).n == theirs.evaluate(DATA).n == theirs.n
+    same(ours.check().table, theirs.check().table)
+    assert "curvature in x" in str(ours.check())

@@ -39,7 +39,8 @@ def predict(
 ) -> None:
     """Add the predictions of a saved MODEL to the rows of DATA.
 
-    DATA is a file, - for standard input, a database URL with --query, or an example such as example:german.
+    DATA is a file, folder or glob, - for standard input, a database URL with --query, or an example such as
+    example:german.
     The new columns are predicted and, for classes, p_CLASS.
     """
     from deviance.data.options import Options
@@ -53,9 +54,12 @@ def predict(
 
 
 def _check_apart(output: str | None, model: str, data: str) -> None:
+    from deviance.data.scan import files_of, is_several
+
     target = _file_at(sys.stdout if output is None else output)
     data_file = sys.stdin if data == "-" else re.sub(r"^sqlite[\w+]*:///([^?]*).*", r"\1", data)
-    for noun, source in (("model", model), ("data", data_file)):
+    data_files = files_of(data)[1] if is_several(data) else [data_file]
+    for noun, source in (("model", model), *(("data", each) for each in data_files)):
         if target is not None and target == _file_at(source):
             raise DevianceError(f"The output would replace the {noun}. Write it to another file.")
 

@@ -61,8 +61,17 @@ def batches(source: Any, options: Options) -> Iterator[Batch]:
 
     When scoring, only the model's columns are typed and every row is kept.
     """
-    start, sums = 0, dict[str, float]()
-    for cells, contents in _runs(source, options, sums):
+    sums: dict[str, float] = {}
+    return _batches(_runs(source, options, sums), options, sums)
+
+
+def typed_batches(tables: Iterable[pa.Table], name: str, options: Options) -> Iterator[Batch]:
+    return _batches(_with_types(tables, name, options), options, {})
+
+
+def _batches(runs: Iterable[tuple[pa.Table, Contents]], options: Options, sums: dict[str, float]) -> Iterator[Batch]:
+    start = 0
+    for cells, contents in runs:
         contents = replace(contents, spelling=replace(contents.spelling, rows_before=start))
         if not (options.scoring or contents.has_types) and (blank := blank_rows(contents.table.columns)) is not None:
             contents = replace(contents, table=contents.table.filter(pc.invert(blank)))

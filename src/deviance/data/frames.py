@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow as pa
 
 from deviance.data.arrow import with_plain_factors
-from deviance.data.columns import Column, Factor, Levels
-from deviance.data.table import Table
+from deviance.data.columns import Array, Column, Factor, Levels
+from deviance.data.table import Table, as_table
 
 
 def to_values(column: Column) -> Any:
@@ -39,3 +39,14 @@ def to_frame(table: Table, source: Any = None, names: Iterable[str] | None = Non
         return with_plain_factors(pa.table(source)).to_pandas()
     columns = {name: to_values(table.column(name)) for name in (table.names if names is None else names)}
     return pd.DataFrame(columns, table.index)
+
+
+def fetched(table: Table, positions: Array, names: list[str]) -> Table:
+    """A few rows, in order, as a table in memory. Of a streamed one, only these columns come."""
+    if not table.is_streamed:
+        return table.taken(positions)
+
+    def own(part: Table) -> list[pd.DataFrame]:
+        return [to_frame(part.taken(rows), names=names)] if len(rows := part.among(positions)) else []
+
+    return as_table(pd.concat(table.parts.reduce(own)))

@@ -141,7 +141,8 @@ def opened(source: Any) -> Iterator[Input]:
         if isinstance(source, str) and source == "-":
             source = getattr(sys.stdin, "buffer", sys.stdin)
         elif isinstance(source, str | os.PathLike):
-            name = local_path(source)
+            if os.path.isdir(name := local_path(source)):
+                raise DevianceError(f"{name} is a folder. Name one of its files, or scan() it to stream them all.")
             with _reading(name):
                 source, on_disk = stack.enter_context(open(name, "rb")), os.path.isfile(name)
         if not hasattr(source, "read"):

@@ -56,13 +56,13 @@ class Scan:
         partitions: Any
         if not isinstance(self._source, list | tuple) and is_database(self._source):
             names, partitions = spooled([self._source], self._options)
-            return Dataset(_shared(names), partitions)
+            return Dataset(shared_names(names), partitions)
         root, paths = files_of(self._source)
-        if not any(_format_of(path) == "Parquet" for path in paths):
-            names, partitions = spooled(paths, self._options)
-            return Dataset(_shared(names), partitions)
+        if not any(format_of(path) == "Parquet" for path in paths):
+            names, partitions = spooled(with_content(paths), self._options)
+            return Dataset(shared_names(names), partitions)
         names, partitions = row_groups(paths, root, self._options)
-        self._options.check_named(shared := _shared(names))
+        self._options.check_named(shared := shared_names(names))
         if self._on_cluster:
             from deviance.data.cluster import ClusterDataset
 
@@ -70,12 +70,12 @@ class Scan:
         return Dataset(shared, partitions)
 
 
-def _format_of(path: str) -> str:
+def format_of(path: str) -> str:
     with opened(path) as file:
         return file.format
 
 
-def _shared(names: dict[str, list[str]]) -> list[str]:
+def shared_names(names: dict[str, list[str]]) -> list[str]:
     (first, expected), *others = names.items()
     for place, found in others:
         if differing := set(found) ^ set(expected):
@@ -108,6 +108,11 @@ def files_of(source: Any) -> tuple[str, list[str]]:
     return os.path.commonpath(roots), list(dict.fromkeys(paths))
 
 
+def with_content(paths: list[str]) -> list[str]:
+    """Spark writes an empty partition of text as a file of no bytes."""
+    return [path for path in paths if os.path.getsize(path)] or paths
+
+
 def _is_data(name: str) -> bool:
     return not name.startswith((".", "_"))
 
@@ -124,17 +129,24 @@ def _natural(path: str) -> list[Any]:
     return [int(piece) if at % 2 else piece for at, piece in enumerate(re.split(r"([0-9]+)", path))]
 
 
+def is_several(source: Any) -> bool:
+    """Whether it names a folder, or is a glob that matches something."""
+    if not isinstance(source, str | os.PathLike):
+        return False
+    return os.path.isdir(path := os.path.expanduser(source)) or (
+        not is_database(source) and not os.path.exists(path) and bool(glob.glob(path, recursive=True))
+    )
+
+
 def should_stream(source: Any) -> bool:
     """Whether a path is to several files, or to one too large to read at once."""
     path = os.path.expanduser(source)
     if not os.path.isfile(path):
-        return os.path.isdir(path) or (
-            not is_database(source) and not os.path.exists(path) and bool(glob.glob(path, recursive=True))
-        )
+        return is_several(source)
     if (
         os.path.getsize(path) * _PACKED_RATIO <= LARGE
         or is_database(source)
-        or (kind := _format_of(path)) not in _STREAMED_FORMATS
+        or (kind := format_of(path)) not in _STREAMED_FORMATS
     ):
         return False
     return os.path.getsize(path) > LARGE or kind == "Parquet" or path.endswith((".gz", ".bz2", ".xz"))

@@ -24,8 +24,9 @@ def add(first: Any, second: Any) -> Any:
 
 def not_in_memory(what: str) -> DevianceError:
     return DevianceError(
-        f"{what} needs the whole table in memory, and this one is streamed. Use a sample of its rows, such as "
-        "frame.sample(frac=0.01).compute(), or load it all with read() or compute() if it fits."
+        f"{what} needs the whole table in memory, and this one is streamed. A large file, a folder or a Dask frame "
+        "always is. If it fits, pass read(file) or frame.compute() in its place. If not, use a sample of its rows, "
+        "such as dask.dataframe.read_parquet(path).sample(frac=0.01).compute()."
     )
 
 

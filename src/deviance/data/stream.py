@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -109,11 +109,13 @@ class Job:
                 f"Column {name} holds {_kind(column)} values in {place}, but {kind} values in the first rows. "
                 "Give it one type throughout."
             )
-        return (
-            Factor(np.full(run.size, -1, np.int8), ())
-            if kind == "text"
-            else Numbers(np.full(run.size, np.nan), str(kind))
-        )
+        return _gaps_like(Factor(np.zeros(0), ()) if kind == "text" else Numbers(np.zeros(0), str(kind)), run.size)
+
+
+def _gaps_like(column: Column, size: int) -> Column:
+    if isinstance(column, Factor):
+        return replace(column, codes=np.full(size, -1, np.int8))
+    return Numbers(np.full(size, np.nan), column.kind)
 
 
 def _kind(column: Column) -> str:
@@ -132,8 +134,21 @@ class Reading:
         if name == INDEX:
             return pd.RangeIndex(self.head.size)
         column = to_column(self.dataset.head(name), name)
+        if gaps_in(column).all():  # which says nothing of its type
+            column = self._typed_later(name) or column
         self.kinds = self.kinds | {name: _kind(column)}
         return column
+
+    def _typed_later(self, name: str) -> Column | None:
+        """Gaps for the first rows, of the type that the column has where it first has a value."""
+        size = self.head.size
+
+        def typed(chunk: Chunk) -> Found | None:
+            return None if gaps_in(chunk[name]).all() else Found(_gaps_like(chunk[name], size))
+
+        job = replace(self.job(typed, lambda first, _: first), kinds={name: None})
+        found = (self.dataset.run(job, [at]) for at in range(len(self.dataset.partitions)))
+        return next((each.value for each in found if each), None)
 
     def job(self, work: Callable[[Chunk], Found | None], merge: Any, more: Collection[str] = ()) -> Job:
         # Chunks must start at the same rows in every pass, however many columns it reads.

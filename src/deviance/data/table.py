@@ -71,6 +71,10 @@ class Table:
         """Where its rows stand in the table that it is a part of."""
         return np.arange(self.start, self.start + self.size)
 
+    def among(self, positions: Array) -> Array:
+        """Of ordered positions in the table that it is a part of, its own, counted from its first row."""
+        return positions[slice(*np.searchsorted(positions, [self.start, self.start + self.size]))] - self.start
+
     def _alone(self, chunk: Chunk) -> "Table":
         chunks = Source[Chunk]([Chunk(chunk.size, 0, chunk.__getitem__)])
         return replace(self, chunks=chunks, size=chunk.size, start=chunk.start)
@@ -103,6 +107,9 @@ class Table:
 
     def index_at(self, positions: Array) -> pd.Index:
         """The labels of these rows, which are distinct and in order."""
+        if self.is_streamed:
+            first, *others = self.parts.reduce(lambda part: [part.labelled().index[part.among(positions)]])
+            return first.append(others)
         return self.index if len(positions) == self.size else self.index[positions]
 
     def require(self, name: str) -> None:

@@ -6,9 +6,14 @@ from functools import partial
 from typing import Any, TypeVar
 from uuid import uuid4
 
+from pandas.api.types import is_list_like
+
 from deviance.data.source import Source
 from deviance.data.table import Table, as_table, is_dask
+from deviance.design.rows import Rows
 from deviance.fitting.base import BaseFit
+from deviance.fitting.likelihood import parts_of
+from deviance.runtime.errors import DevianceError
 from deviance.runtime.threads import inline
 
 F = TypeVar("F", bound=BaseFit)
@@ -20,31 +25,48 @@ def on_part(fit: F, part: Table) -> F:
 
 
 def training_fits(fit: F) -> Source[F]:
-    """The fit on each chunk that has rows which count."""
+    """The fit on each chunk that has rows without gaps, whatever their weight."""
+    return _fits_with(fit, lambda rows: len(rows.first()) > 0)
 
-    def counting(part: Table) -> list[F]:
+
+def counting_fits(fit: F) -> Source[F]:
+    """The fit on each chunk that has rows with some weight and trials. In memory, that is the fit itself."""
+    if not fit.training_table.is_streamed:
+        return Source([fit])
+    return _fits_with(fit, lambda rows: len(rows.first()) > 0 and not parts_of(rows, fit.response, fit.family).is_empty)
+
+
+def _fits_with(fit: F, has_use: Callable[[Source[Rows]], bool]) -> Source[F]:
+    def useful(part: Table) -> list[F]:
         own = on_part(fit, part.labelled())
-        rows = own.blueprint.rows(own.training_table, "error", True, own.recipe.weights, own.usable).first()
-        return [own] if len(rows) and (rows.weights is None or rows.weights.any()) else []
+        rows = own.blueprint.rows(own.training_table, "error", True, own.recipe.weights, own.usable)
+        return [own] if has_use(rows) else []
 
-    return fit.raw_table.parts.split(counting)
-
-
-def by_training_row(fit: F, result: Callable[[F], Any]) -> Any:
-    return training_fits(fit).by_row(result) if fit.training_table.is_streamed else result(fit)
+    return fit.raw_table.parts.split(useful)
 
 
-def by_new_row(fit: F, data: Any, typed: Callable[[Any], Table], predict: Callable[[F, Table], Any]) -> Any:
-    if is_dask(data):
+def by_training_row(fit: F, result: Callable[[F], Any], weightless: bool = True) -> Any:
+    if not fit.training_table.is_streamed:
+        return result(fit)
+    return (training_fits if weightless else counting_fits)(fit).by_row(result)
+
+
+def by_new_row(
+    fit: F, data: Any, typed: Callable[[Any], Table], predict: Callable[[F, Table], Any], weights: Any = None
+) -> Any:
+    """`weights` is what `predict` was given for them."""
+    table = None if is_dask(data) else typed(data)
+    if (table is None or table.is_streamed) and is_list_like(weights):
+        raise DevianceError("The table is streamed, so the weights must be one of its columns. Give its name.")
+    if table is None:
         result = partial(predict, replace(fit, table=None, usable=None))
         example = result(as_table(data._meta))
         used = [
             own
             for own, name in zip(data.columns, as_table(data._meta).names, strict=True)
-            if name in (*fit.columns, fit.recipe.weights)
+            if name in (*fit.columns, fit.recipe.weights, weights)
         ]
         return data[used or list(data.columns)].map_partitions(_OfFrame(result), meta=example, enforce_metadata=False)
-    table = typed(data)
     return table.parts.by_row(lambda part: predict(fit, part.labelled())) if table.is_streamed else predict(fit, table)
 
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 import numpy as np
 
 from deviance.data.columns import Array, Column, Levels, as_factor, label
+from deviance.data.frames import fetched
 from deviance.data.source import Source
 from deviance.data.table import Chunk, Table
 from deviance.design.rows import Rows
@@ -44,12 +46,27 @@ def cases_of(fit: BaseFit, table: Table | None, random: np.random.Generator) -> 
         parts = training_parts(fit) if table is None else _parts(fit, table)
         if parts.is_empty:
             raise DevianceError("No row has a response, some weight and the columns that the model needs.")
+        parts = _sampled(parts, random) if parts.is_streamed else parts
         positions = positions_of(parts)
         outcome = whole_outcome(parts)
     if len(positions) > MOST_ROWS:
         chosen = np.sort(random.choice(len(positions), MOST_ROWS, replace=False))
         positions, outcome = positions[chosen], outcome.taken(chosen)
-    return Cases(fit, (fit.raw_table if table is None else table).taken(positions), outcome)
+    return Cases(fit, fetched(fit.raw_table if table is None else table, positions, fit.columns), outcome)
+
+
+def _sampled(parts: Source[Part], random: np.random.Generator) -> Source[Part]:
+    """The rows of a stream that would be drawn from it in memory."""
+    counts = dict(parts.reduce(lambda part: [(int(part[0].positions[0]), len(part[0]))]))
+    starts, total = dict(zip(counts, accumulate(counts.values(), initial=0), strict=False)), sum(counts.values())
+    chosen = np.sort(random.choice(total, MOST_ROWS, replace=False)) if total > MOST_ROWS else np.arange(total)
+
+    def drawn(part: Part) -> list[Part]:
+        own = chosen - starts[int(part[0].positions[0])]
+        own = own[(own >= 0) & (own < len(part[0]))]
+        return [(part[0].taken(own), part[1].taken(own))] if len(own) else []
+
+    return parts.split(drawn).kept()
 
 
 def _parts(fit: BaseFit, table: Table) -> Source[Part]:

@@ -99,7 +99,7 @@ class Residuals:
         if fit.family.estimates_dispersion:
             chisq = gain * (df - 1) / max(fit.estimates.pearson - gain, 1e-12 * gain)
             p = special.fdtrc(1, df - 1, chisq)
-        subject = names[int(gains.max(axis=0).argmax())]
+        subject = names[int((gains.max(axis=0) >= gain * (1 - 1e-6)).argmax())]  # rounding must not settle a tie
         return Finding(chisq, min(float(p) * int(testable.sum()), 1), gain / fit.estimates.deviance, subject)
 
     def breusch_pagan(self) -> Finding | None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deviance.data.columns import Array, Column, Factor, Levels, as_factor, taken
+from deviance.data.columns import Array, Column, Levels
 from deviance.data.table import as_table
 from deviance.design.factors import Tally
 from deviance.fitting.base import BaseFit
@@ -16,6 +16,7 @@ from deviance.fitting.likelihood import positions_of
 from deviance.fitting.predict import predict
 from deviance.fitting.training import training_parts
 from deviance.formula import nodes
+from deviance.inference.held import FEW, Spread, held_in
 from deviance.inference.intervals import predict_intervals
 from deviance.prepare.roles import FACTOR_FUNCTIONS
 from deviance.runtime.errors import DevianceError, suggestion
@@ -43,9 +44,9 @@ def is_discrete(fit: BaseFit, name: str) -> bool:
     )
 
 
-def levels_of(fit: BaseFit, name: str, column: Column) -> tuple[Any, ...]:
+def levels_of(fit: BaseFit, name: str, column: Column | Tally) -> tuple[Any, ...]:
     """The values of a discrete column, the baseline first."""
-    present = Tally.of(column).levels()
+    present = (column if isinstance(column, Tally) else Tally.of(column)).levels()
     for node, coding in zip(fit.blueprint.terms.variables, fit.blueprint.codings, strict=True):
         if isinstance(coding, Levels) and nodes.names_in(node) == [name] and set(coding.labels) == set(present.labels):
             return tuple(present.values[present.labels.index(text)] for text in coding.labels)
@@ -69,10 +70,8 @@ def grid_of(fit: BaseFit, name: str, values: Any, at: Mapping[str, Any] | None, 
         raise DevianceError(f"{name} is the column that varies, so give its values as values=, not in at.")
     given |= {} if values is None else {name: values}
     rest = [column for column in (fit.columns if hold else [name]) if column not in given]
-    rows = training_positions(fit) if rest else slice(None)
-    for other in rest:
-        column = taken(fit.raw_table.column(other), rows)
-        given[other] = _spread(fit, other, column) if other == name else _typical(fit, other, column)
+    for other, held in held_in(fit, rest, [each for each in rest if is_discrete(fit, each)], raw=True).items():
+        given[other] = _spread(fit, other, held) if other == name else _typical(held)
     order = [column for column in fit.columns if column != name and column in given] + [name]
     lists = [list(given[key]) if pd.api.types.is_list_like(given[key]) else [given[key]] for key in order]
     if not all(lists):
@@ -93,22 +92,20 @@ def effects(fit: Fit, name: str, values: Any, at: Mapping[str, Any] | None, leve
     return beside_grid(grid, predict_intervals(fit, as_table(grid), "response", "error", "confidence", level))
 
 
-def _as_kind(values: Any, column: Column) -> Any:
-    assert not isinstance(column, Factor)
-    convert = {"date": pd.to_datetime, "duration": pd.to_timedelta}.get(column.kind)
+def _as_kind(values: Any, held: Spread) -> Any:
+    convert = {"date": pd.to_datetime, "duration": pd.to_timedelta}.get(held.kind)
     return values if convert is None else convert(values, unit="D")
 
 
-def _spread(fit: BaseFit, name: str, column: Column) -> Any:
-    if isinstance(column, Factor) or is_discrete(fit, name):
-        return levels_of(fit, name, column)
-    distinct = np.unique(column.values[~np.isnan(column.values)])
-    return _as_kind(distinct if len(distinct) <= 10 else np.linspace(distinct[0], distinct[-1], _GRID_POINTS), column)
+def _spread(fit: BaseFit, name: str, held: Tally | Spread) -> Any:
+    if isinstance(held, Tally):
+        return levels_of(fit, name, held)
+    few = len(held.distinct) <= FEW
+    return _as_kind(held.distinct if few else np.linspace(held.low, held.high, _GRID_POINTS), held)
 
 
-def _typical(fit: BaseFit, name: str, column: Column) -> Any:
+def _typical(held: Tally | Spread) -> Any:
     """The mean, or the commonest level."""
-    if isinstance(column, Factor) or is_discrete(fit, name):
-        tally = Tally.of(as_factor(column))
-        return tally.values[max(tally.levels().labels, key=tally.counts.__getitem__)]
-    return _as_kind(float(np.nanmean(column.floats())), column)
+    if isinstance(held, Tally):
+        return held.values[max(held.levels().labels, key=held.counts.__getitem__)]
+    return _as_kind(float(held.mean), held)

@@ -6,9 +6,10 @@ import pandas as pd
 from deviance.data.columns import Array
 from deviance.design.builder import builder_for
 from deviance.fitting.fit import Fit
-from deviance.fitting.likelihood import positions_of
+from deviance.fitting.likelihood import check_gatherable, positions_of
 from deviance.fitting.residuals import residuals_of
 from deviance.fitting.scored import Scored
+from deviance.fitting.streamed import counting_fits
 from deviance.fitting.training import outcome_of, problem_of, scored_training, scores_and_weights, training_parts
 from deviance.runtime.errors import DevianceError, listing
 from deviance.runtime.threads import Computing
@@ -30,6 +31,9 @@ def influence(fit: Fit, dfbetas: bool = True) -> pd.DataFrame:
         raise DevianceError(f"DFBETAS would take more than {_MAX_CELLS:,} cells. Pass dfbetas=False.")
     with Computing():
         parts = training_parts(fit)
+        if parts.is_streamed:  # where a worker's block could not write into the result
+            check_gatherable(parts.view(lambda part: part[0]))
+            return pd.concat(counting_fits(fit).reduce(lambda own: [influence(own, dfbetas)]))
         positions = positions_of(parts)
         values = np.empty((len(names), len(positions)))
         to_user = fit.functions @ fit.estimates.covariance

@@ -4,6 +4,7 @@ Changing a column changes only the terms that use it, so only those are rebuilt.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,15 +16,17 @@ from deviance.design.block import Block
 from deviance.design.blueprint import conformed
 from deviance.design.builder import builder_for
 from deviance.design.expressions import Scope
-from deviance.design.factors import recoded
+from deviance.design.factors import Tally, recoded
 from deviance.design.operators import COMPARISONS
 from deviance.design.rows import Rows
 from deviance.fitting.fit import Fit
 from deviance.fitting.scored import Scored
+from deviance.fitting.streamed import counting_fits
 from deviance.fitting.training import outcome_of, scored_training
 from deviance.formula import nodes
 from deviance.inference import wald
-from deviance.inference.effects import is_discrete, levels_of, predictor_named, training_positions
+from deviance.inference.effects import is_discrete, levels_of, predictor_named
+from deviance.inference.held import Spread, held_in
 from deviance.runtime.errors import DevianceError
 from deviance.runtime.threads import Computing
 from deviance.solve.multinomial import Multinomial, with_reference
@@ -68,7 +71,7 @@ def _jumps(variable: nodes.Node, name: str) -> bool:
 class _Predictor:
     """One column of the table, and the part of the design that depends on it."""
 
-    def __init__(self, fit: Fit, name: str, rows: Array | slice) -> None:
+    def __init__(self, fit: Fit, name: str) -> None:
         self.fit, self.name, blueprint = fit, name, fit.blueprint
         self.variables = [at for at, node in enumerate(blueprint.terms.variables) if name in nodes.names_in(node)]
         self.offsets = [node for node in blueprint.terms.offsets if name in nodes.names_in(node)]
@@ -78,19 +81,23 @@ class _Predictor:
         self.columns = blueprint.layout.columns_of(terms)
         self.builder = builder_for(blueprint.layout.only(terms, False), fit.estimates.n)
         self.coefficients = np.atleast_2d(fit.estimates.basis.original(fit.estimates.coefficients))[:, self.columns]
-        self.levels = (
-            levels_of(fit, name, taken(fit.training_table.column(name), rows)) if is_discrete(fit, name) else ()
-        )
+        self.is_discrete = is_discrete(fit, name)
         self.is_plain = (
-            not self.levels and not self.offsets and [blueprint.terms.terms[t] for t in terms] == [(nodes.name(name),)]
+            not self.is_discrete
+            and not self.offsets
+            and [blueprint.terms.terms[t] for t in terms] == [(nodes.name(name),)]
         )
         changed = [*(blueprint.terms.variables[at] for at in self.variables), *self.offsets]
         factors = any(isinstance(blueprint.codings[at], Levels) for at in self.variables)
-        self.has_steps = not self.levels and (factors or any(_jumps(node, name) for node in changed))
+        self.has_steps = not self.is_discrete and (factors or any(_jumps(node, name) for node in changed))
         self.spread, self.positive = 1.0, False
-        if not (self.levels or self.is_plain):
-            values = taken(fit.training_table.column(name), rows).floats()  # type: ignore[union-attr]
-            self.spread, self.positive = float(np.nanstd(values)) or 1.0, bool(np.nanmin(values) > 0)
+        self.levels: tuple[Any, ...] = ()
+
+    def learn(self, held: Tally | Spread) -> None:
+        if isinstance(held, Tally):
+            self.levels = levels_of(self.fit, self.name, held)
+        else:
+            self.spread, self.positive = held.deviation or 1.0, bool(held.low > 0)
 
     @property
     def changes(self) -> list[str]:
@@ -100,7 +107,7 @@ class _Predictor:
 
     def _design(self, part: Scored, column: Column) -> tuple[Block, Array]:
         """With this column in place of the real one: the part of the design, and of the linear predictors."""
-        blueprint, table = self.fit.blueprint, self.fit.training_table
+        blueprint, table = self.fit.blueprint, part.fit.training_table
 
         def fetch(name: str) -> Column:
             found = column if name == self.name else taken(table.column(name), part.rows.numbers)
@@ -116,7 +123,7 @@ class _Predictor:
         return block, block.times(self.coefficients) + sum(offset.values for offset in offsets)
 
     def sums(self, part: Scored, mean: _Mean, weights: Array | float) -> list[Sums]:
-        actual = taken(self.fit.training_table.column(self.name), part.rows.numbers)
+        actual = taken(part.fit.training_table.column(self.name), part.rows.numbers)
         if not self.levels:
             assert isinstance(actual, Numbers)
             return [self._slope(part, mean, actual)]
@@ -164,11 +171,10 @@ def margins(fit: Fit, columns: Any, level: float) -> pd.DataFrame:
         used if columns is None else [predictor_named(name, fit.blueprint.columns) for name in np.atleast_1d(columns)]
     )
     with Computing():
-        rows = training_positions(fit)
-        predictors = [_Predictor(fit, name, rows) for name in dict.fromkeys(wanted)]
+        predictors = _predictors(fit, list(dict.fromkeys(wanted)))
         rebuilt = [each for each in predictors if not each.is_plain and not each.has_steps]
-        parts = scored_training(fit, 4 * len(fit.response.classes) ** 2, pack=not rebuilt)
-        totals = parts.reduce(lambda part: _totals(part, rebuilt))
+        scored = partial(scored_training, working=4 * len(fit.response.classes) ** 2, pack=not rebuilt)
+        totals = counting_fits(fit).reduce(lambda own: scored(own).reduce(lambda part: _totals(part, rebuilt)))
         found = dict(zip(rebuilt, totals.others, strict=True))
         records = [
             (each.name, change, group, estimate, se)
@@ -177,6 +183,14 @@ def margins(fit: Fit, columns: Any, level: float) -> pd.DataFrame:
             for group, estimate, se in _averages(each, sums, totals.weight)
         ]
     return _table(fit, records, critical)
+
+
+def _predictors(fit: Fit, names: list[str]) -> list[_Predictor]:
+    found = {name: _Predictor(fit, name) for name in names}
+    needy, discrete = [n for n in names if not found[n].is_plain], [n for n in names if found[n].is_discrete]
+    for name, held in held_in(fit, needy, discrete, raw=False).items():
+        found[name].learn(held)
+    return list(found.values())
 
 
 def _totals(part: Scored, rebuilt: list[_Predictor]) -> _Totals:

@@ -5,7 +5,7 @@ import numpy as np
 from deviance.data.columns import Array
 from deviance.fitting.fit import Fit
 from deviance.fitting.scored import Scored, gathered
-from deviance.fitting.streamed import on_part, training_fits
+from deviance.fitting.streamed import counting_fits, on_part
 from deviance.fitting.training import left_by_design, outcome_of, problem_of, scored_training
 from deviance.runtime.errors import DevianceError
 from deviance.runtime.threads import Computing
@@ -62,7 +62,7 @@ def _within_by_sums(smaller: Fit, larger: Fit, mix: Array) -> bool:
         moments = scored_training(own).reduce(lambda part: part.block.transposed_times(by_row[part.rows.numbers]))
         return problem_of(own).gram(lambda *_: None), moments, float(values.dot(values))
 
-    gram, moments, squares = training_fits(larger).reduce(sums)
+    gram, moments, squares = counting_fits(larger).reduce(sums)
     return bool(squares - moments @ Curvature(gram).solve(moments) <= 1e-9 * squares)
 
 

@@ -12,7 +12,7 @@ from deviance.data.table import with_array
 from deviance.design.block import Sums
 from deviance.fitting.fit import Fit, Robust
 from deviance.fitting.scored import Scored, gathered
-from deviance.fitting.streamed import training_fits
+from deviance.fitting.streamed import counting_fits
 from deviance.fitting.training import scored_training, scores_and_weights
 from deviance.runtime.errors import DevianceError, check_choice
 from deviance.runtime.threads import Computing
@@ -84,7 +84,7 @@ def _clustered_meat(fit: Fit, cluster: Any, power: float) -> tuple[int, Array]:
     elif power:
         raise not_in_memory("Clustered HC2 or HC3")
     else:
-        scores = training_fits(fit).view(lambda own: _cluster_scores(own, as_factor(own.raw_table.column(cluster)), 0))
+        scores = counting_fits(fit).view(lambda own: _cluster_scores(own, as_factor(own.raw_table.column(cluster)), 0))
         sums = scores.reduce(lambda each: each, lambda first, second: first.add(second, fill_value=0)).to_numpy()
     if (count := len(sums)) < 2:
         raise DevianceError("There is only one cluster. Robust standard errors need several.")

@@ -142,6 +142,7 @@ class LikelihoodModel(LinearModel):
             data,
             self._typed,
             lambda fit, table: intervals.predict_intervals(fit, table, type, unseen, interval, level, weights),
+            weights,
         )
 
     def test(self, terms: str | Sequence[str], method: str = "wald") -> tests.Test:
@@ -158,7 +159,7 @@ class LikelihoodModel(LinearModel):
 
     def influence(self, dfbetas: bool = True) -> pd.DataFrame:
         """For each row: its leverage, scaled residuals, Cook's distance, DFFITS and `dfbetas:NAME`."""
-        return by_training_row(self._fit, partial(influence.influence, dfbetas=dfbetas))
+        return by_training_row(self._fit, partial(influence.influence, dfbetas=dfbetas), weightless=False)
 
     def check(self) -> checks.Checks:
         """A verdict on each assumption of the model, with its statistic and the next step."""

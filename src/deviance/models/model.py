@@ -88,9 +88,10 @@ class Model(Generic[F]):
 
         The model's column of weights is used if the table has it; `weights` gives others.
         """
-        from deviance.validation.truth import evaluate
+        from deviance.validation import sums, truth
 
-        return evaluate(self._fit, self._typed(data), weights, unseen)
+        table = self._typed(data)
+        return (sums.evaluate if table.is_streamed else truth.evaluate)(self._fit, table, weights, unseen)
 
     def importance(
         self, method: str = "permutation", data: Any = None, *, repeats: int = 5, seed: Any = None

@@ -1,6 +1,6 @@
 """A model, or its prediction for one row, in plain English or Korean."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -47,6 +47,8 @@ def _phrases(language: str) -> Phrases:
 
 def explain(fit: BaseFit, row: Any = None, language: str = "en") -> Explanation:
     """`row` is a one-row table, dict or Series, or else a label in the training table's index."""
+    if fit.table is not None and fit.table.is_streamed:  # which is explained as a loaded model is, without its rows
+        fit = replace(fit, table=None, usable=None)
     say, outcome = _phrases(language), outcome_of(fit)
     with Computing():
         if row is not None:

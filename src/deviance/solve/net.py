@@ -98,9 +98,10 @@ class NetData:
     @cached_property
     def _moments(self) -> list[tuple[Array, Array, float]]:
         """X'WX, X'Wy and y'Wy of each fold. One pass then serves every fold's whole path."""
+        origin = self._origin  # found here, since a worker cannot go back to the first rows
 
         def sums(piece: Piece) -> list[tuple[int, tuple[Array, Array, float]]]:
-            found, y = [], _target(piece.outcome) - self._origin
+            found, y = [], _target(piece.outcome) - origin
             for fold in (present := np.unique(piece.folds)):
                 weights = (
                     piece.outcome.weights if len(present) == 1 else piece.outcome.weighted((piece.folds == fold) * 1.0)

@@ -22,6 +22,8 @@ from deviance.data.convert import to_column
 from deviance.data.opening import local_path, opened
 from deviance.data.options import Options
 from deviance.data.quick import UNKNOWN, wider
+from deviance.data.scan import is_several
+from deviance.data.several import batches_of_files
 from deviance.data.source import Source
 from deviance.data.strings import TEXT, without
 from deviance.data.table import Chunk, Table
@@ -70,8 +72,9 @@ class Scoring:
     def _each(self, function: Callable[[Batch], T]) -> Iterator[T]:
         magnitude = partial(magnitude_of, self.fit)
         options = replace(self.options, kinds=_kinds(self.fit), magnitude=magnitude, every_row=True)
+        found = (batches_of_files if is_several(self.source) else batches)(self.source, options)
         with Progress("Scoring", "rows") as progress:
-            for size, result in in_waves(lambda each: (len(each.cells), function(each)), batches(self.source, options)):
+            for size, result in in_waves(lambda each: (len(each.cells), function(each)), found):
                 progress.advance(size)
                 yield result
 
@@ -199,7 +202,8 @@ def _as_types(batch: Batch, types: tuple[pa.DataType, ...] | None) -> pa.Table:
 @contextmanager
 def _repeatable(source: Any) -> Iterator[Any]:
     """A pipe can be read only once, so it is copied."""
-    if not isinstance(source, str) or (source != "-" and (os.path.isfile(source) or not os.path.exists(source))):
+    is_pipe = isinstance(source, str) and (source == "-" or (os.path.exists(source) and not os.path.isfile(source)))
+    if not is_pipe or is_several(source):
         yield source
         return
     with tempfile.TemporaryDirectory() as folder, opened(source) as pipe:

@@ -132,6 +132,14 @@ class Validation(Document, Plottable):
         return pd.DataFrame(columns, self._table.index.take(rows))
 
     @property
+    def _lacking(self) -> int:
+        return int((~self._truth.known).sum())
+
+    @property
+    def _pooled_scores(self) -> dict[str, float]:
+        return self._truth.scores(*self._held_out)
+
+    @property
     def _pools(self) -> bool:
         return bool(np.median([len(each.rows) for each in self._fitted]) < FEW_ROWS)
 
@@ -146,7 +154,7 @@ class Validation(Document, Plottable):
                 {"validated": scores.mean(), "sd": scores.std(), "min": scores.min(), "max": scores.max()}
             )
         if self._pools:
-            table["validated"] = pd.Series(self._truth.scores(*self._held_out))
+            table["validated"] = pd.Series(self._pooled_scores)
         table["apparent"] = self.apparent
         if self.resampling.kind == "bootstrap":
             table["optimism"] = pd.DataFrame([each.optimism for each in self._fitted]).mean()
@@ -172,7 +180,7 @@ class Validation(Document, Plottable):
             notes.append(f"{len(doubts):,} of {total:,} fits warned, and are scored as they are: {causes}.")
         if self._table is not self._fit.raw_table:
             notes.append("The weights count cases, so those were resampled and not the rows.")
-        if lacking := int((~self._truth.known).sum()):
+        if lacking := self._lacking:
             notes.append(f"{counted(lacking, 'row')} without a response or weight never scored.")
         scored = self.scores.iloc[[at for at, each in enumerate(self._outcomes) if len(each.rows)]]
         if self._pools:

@@ -1,7 +1,6 @@
 """Validating a model of a streamed table: each resample is a filter, and its scores come from sums."""
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -11,126 +10,62 @@ import pandas as pd
 
 from deviance.data.columns import Array, Column, Factor, Levels, as_factor
 from deviance.data.folds import HashedFolds
-from deviance.data.source import Source, add, not_in_memory
+from deviance.data.source import Source, not_in_memory
 from deviance.data.table import MOST_GATHERED, Chunk, Table
 from deviance.design.factors import Tally, recoded
 from deviance.fitting.base import BaseFit
 from deviance.fitting.recipes import repeatable
-from deviance.metrics.confusion import confusion
-from deviance.metrics.ranks import area
-from deviance.metrics.scores import chance_scores, class_scores, cross_table
-from deviance.metrics.tallies import ScoreTally, stacked
 from deviance.runtime.errors import DevianceError, collecting_warnings, warn
 from deviance.runtime.progress import Progress
 from deviance.runtime.seeds import generator
 from deviance.runtime.threads import Computing
 from deviance.validation.resampling import Resampling
 from deviance.validation.result import Outcome, Validation
+from deviance.validation.sums import Mask, Sums, confusion_of, sums_of
 from deviance.validation.trials import Plan, strata_by_response, without_reference
 from deviance.validation.truth import Truth, truth_of
 from deviance.validation.validate import nothing_scored
 
-Mask = Callable[[Table], Array]
 _SHARES = 1_000_000  # into which a hashed hold-out divides the rows
 
 
 def validate(fit: BaseFit, resampling: Resampling) -> Validation:
     if resampling.kind == "bootstrap":
         raise not_in_memory("The bootstrap, unlike kfold,")
-    table, outcomes, counts = fit.raw_table, [], []
+    table, outcomes, pooled = fit.raw_table, [], None
     with Computing(), Progress("Validation", "resamples") as progress:
         for train, test in _resamples(fit, resampling):
             outcome, sums = _outcome(without_reference(repeatable(fit)), fit, table.where(train), test)
             outcomes.append(outcome)
-            counts += [sums.counts] if sums else []
+            pooled = pooled + sums if pooled and sums else pooled or sums
             progress.advance()
-        if not any(len(each.rows) for each in outcomes):
+        if pooled is None or not pooled.scored:
             raise nothing_scored([each.problem for each in outcomes if each.predictions is None])
-        own = _sums(fit, fit, lambda part: np.ones(part.size, bool))
+        own = sums_of(fit, fit, table, fit.recipe.weights)
         truth = replace(_truth(fit, table.parts.first()), known=np.ones(1, bool))
-    found = StreamedValidation(fit, resampling, truth, table, outcomes, own.scores(truth.event), np.sum(counts, axis=0))
+    sums_kept = pooled, table.size - own.known
+    found = StreamedValidation(fit, resampling, truth, table, outcomes, own.scores(truth.event), *sums_kept)
     if found.failed:
         warn(found.notes[0])
     return found
 
 
 def _truth(fit: BaseFit, part: Table) -> Truth:
-    return truth_of(fit, part, fit.recipe.weights)
+    """Without any class that only rows dropped from the fit have."""
+    return replace(truth_of(fit, part, fit.recipe.weights), classes=fit.response.classes)
 
 
-def _outcome(plan: Plan, parent: BaseFit, training: Table, test: Mask) -> tuple[Outcome, "_Sums | None"]:
+def _outcome(plan: Plan, parent: BaseFit, training: Table, test: Mask) -> tuple[Outcome, "Sums | None"]:
     nothing: Any = range(0)
     try:
         with collecting_warnings() as doubts:
             fit = plan.fit(training)
     except DevianceError as error:
         return Outcome(training.size, 0, str(error), nothing), None
-    sums = _sums(parent, fit, test)
+    sums = sums_of(parent, fit, parent.raw_table, parent.recipe.weights, test)
     rows: Any = range(sums.scored)  # only their number is kept
     scores = sums.scores(_truth(parent, parent.raw_table.parts.first()).event) if sums.scored else {}
     return Outcome(training.size, sums.known, "".join(doubts[:1]), rows, np.zeros(0), fit.chosen_terms, scores), sums
-
-
-@dataclass(frozen=True)
-class _Sums:
-    known: int
-    scored: int
-    totals: Array  # the weight, and the weighted sums of what is averaged over rows
-    counts: Array  # of predicted against actual classes
-    tallies: tuple[tuple[ScoreTally, ...], ...]  # for each class that has an area: of its rows, and of the others
-
-    def __add__(self, other: "_Sums") -> "_Sums":
-        return _Sums(*add(tuple(vars(self).values()), tuple(vars(other).values())))
-
-    def scores(self, event: int | None) -> dict[str, float]:
-        means = (self.totals[1:] / self.totals[0]).tolist()
-        if not self.counts.size:
-            squared, absolute, level, square = means
-            spread = square - level**2
-            return {
-                "rmse": squared**0.5,
-                "mae": absolute,
-                "r_squared": 1 - squared / spread if spread > 0 else math.nan,
-            }
-        predicted, actual = np.nonzero(self.counts)
-        chances = np.eye(len(self.counts))[:, predicted]
-        scores = class_scores(actual, predicted, chances, event, self.counts[predicted, actual])
-        pairs = (stacked(each) for each in self.tallies if all(len(side.scores) for side in each))
-        areas = [area(values, sides == 0, weights) for sides, values, weights, _ in pairs]
-        return scores | {"auc": sum(areas) / len(areas) if areas else math.nan, "log_loss": means[0], "brier": means[1]}
-
-
-def _sums(parent: BaseFit, fit: BaseFit, test: Mask) -> _Sums:
-    head = _truth(parent, parent.raw_table.parts.first())
-    origin = float(head.values[head.known][:1].sum()) if not head.classes else 0.0  # so that squares do not cancel
-
-    def of_part(part: Table) -> _Sums:
-        truth, rows = _truth(parent, part), np.flatnonzero(test(part))
-        with collecting_warnings():
-            predictions = truth.predictions(fit, part.taken(rows), "missing")
-        scorable = truth.scorable(rows, predictions)
-        actual, predictions, weights = truth.arrays(rows[scorable], predictions[..., scorable])
-        weights = np.ones(len(actual)) if weights is None else weights
-        sizes, weight = (int(truth.known[rows].sum()), int(scorable.sum())), float(weights.sum())
-        if not head.classes:
-            errors, shifted = actual - predictions, actual - origin
-            totals = np.array([errors**2, np.abs(errors), shifted, shifted**2]) @ weights
-            return _Sums(*sizes, np.append(weight, totals), np.zeros((0, 0)), ())
-        if len(truth.classes) > len(parent.response.classes):  # a class found only in rows that the fit dropped
-            truth, predictions = (
-                replace(truth, classes=parent.response.classes),
-                predictions[: len(parent.response.classes)],
-            )
-        losses = np.nan_to_num(list(chance_scores(actual, predictions, weights).values())) * weight
-        ranked = range(len(truth.classes)) if truth.event is None else [truth.event]
-        tallies = tuple(
-            tuple(ScoreTally.of(predictions[code][side], weights[side]) for side in (actual == code, actual != code))
-            for code in ranked
-        )
-        counts = cross_table(actual, truth.predicted(predictions), len(truth.classes), weights)
-        return _Sums(*sizes, np.append(weight, losses), counts, tallies)
-
-    return parent.raw_table.parts.reduce(of_part)
 
 
 def _resamples(fit: BaseFit, resampling: Resampling) -> Iterator[tuple[Mask, Mask]]:
@@ -189,24 +124,21 @@ def _on_demand(table: Table) -> Table:
 class StreamedValidation(Validation):
     """It keeps no predictions, so it has the pooled `confusion` table but nothing else by row."""
 
-    _counts: Array
+    _pooled: Sums
+    _unknown: int
+
+    @property
+    def _lacking(self) -> int:
+        return self._unknown
 
     @property
     def _held_out(self) -> tuple[Array, Array]:
         raise not_in_memory("Keeping the held-out predictions")
 
     @property
-    def _pools(self) -> bool:
-        return False
+    def _pooled_scores(self) -> dict[str, float]:
+        return self._pooled.scores(self._truth.event)
 
     @cached_property
     def confusion(self) -> Any:
-        classes, (predicted, actual) = list(self._fit.response.classes), np.nonzero(self._counts)
-        if not classes:
-            raise DevianceError("A confusion table is for classes, and these predictions are numbers. See scores.")
-        actual_labels, labels = (pd.Categorical.from_codes(codes, classes) for codes in (actual, predicted))
-        found = confusion(
-            actual_labels, labels, positive=self._fit.response.event, weights=self._counts[predicted, actual]
-        )
-        found.n = sum(len(each.rows) for each in self._outcomes)
-        return found
+        return confusion_of(self._fit, self._pooled.counts, self._pooled.scored)

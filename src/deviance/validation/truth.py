@@ -19,6 +19,8 @@ from deviance.metrics.scores import class_scores, number_scores
 from deviance.runtime.errors import DevianceError, counted, listing
 from deviance.runtime.threads import Computing
 
+NOTHING_SCORABLE = "No row can be scored: each lacks a response, a weight or a predictor."
+
 
 @dataclass(frozen=True, eq=False)
 class Truth:
@@ -136,27 +138,37 @@ def _class_codes(fit: BaseFit, factor: Factor) -> tuple[tuple[Any, ...], Array]:
     return classes, factor.looked_up(factor.positions_in(list(map(label, classes))), -1, np.intp)
 
 
-def evaluate(fit: BaseFit, table: Table, weights: Any, unseen: str) -> Evaluation:
-    notes, name = [], fit.recipe.weights if weights is None else weights
+def weighted_table(fit: BaseFit, table: Table, weights: Any) -> tuple[Table, str | None, list[str]]:
+    """The table, the name of its column of weights, and any note on that."""
+    name = fit.recipe.weights if weights is None else weights
     if not isinstance(name, str | None):
-        table, name = with_array(table, GIVEN_WEIGHTS, weights), GIVEN_WEIGHTS
-    elif weights is None and name is not None and name not in table.names:
-        name, notes = None, ["The model was fitted with weights, but these rows have none, so each counts alike."]
+        return with_array(table, GIVEN_WEIGHTS, weights), GIVEN_WEIGHTS, []
+    if weights is None and name is not None and name not in table.names:
+        return table, None, ["The model was fitted with weights, but these rows have none, so each counts alike."]
+    return table, name, []
+
+
+def on_rows_scored(size: int, known: int, scored: int, weights: str | None) -> list[str]:
+    left_out = (
+        f"{counted(size - scored, 'row')} of {size:,} left out: {size - known:,} without a response "
+        f"or weight, and {known - scored:,} that the model cannot score."
+    )
+    return [left_out] * (scored < size) + ([f"The scores are weighted by {weights.strip('()')}."] if weights else [])
+
+
+def evaluate(fit: BaseFit, table: Table, weights: Any, unseen: str) -> Evaluation:
+    table, name, notes = weighted_table(fit, table, weights)
     with Computing():
         truth = truth_of(fit, table, name)
         notes += _on_new_classes(truth)
         predictions, everyone = truth.predictions(fit, table, unseen), np.arange(table.size)
         rows = np.flatnonzero(kept := truth.scorable(everyone, predictions))
         if not len(rows):
-            raise DevianceError("No row can be scored: each lacks a response, a weight or a predictor.")
-        if len(rows) < table.size:
-            lacking = int((~truth.known).sum())
-            notes.append(
-                f"{counted(table.size - len(rows), 'row')} of {table.size:,} left out: {lacking:,} without a response "
-                f"or weight, and {table.size - len(rows) - lacking:,} that the model cannot score."
-            )
-        notes += [f"The scores are weighted by {name.strip('()')}."] if name else []
-        return truth.evaluation(rows, predictions[..., rows], notes, kept if truth.values.ndim == 1 else None)
+            raise DevianceError(NOTHING_SCORABLE)
+        notes += on_rows_scored(table.size, int(truth.known.sum()), len(rows), name)
+        found = truth.evaluation(rows, predictions[..., rows], notes, kept if truth.values.ndim == 1 else None)
+        found.n = len(rows)  # a row of counts is scored once for each class, but is one row
+        return found
 
 
 def _on_new_classes(truth: Truth) -> list[str]:
