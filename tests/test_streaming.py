@@ -20,6 +20,7 @@ import deviance as dv
 from deviance.cli.main import main
 from deviance.data import blocks, quantiles, scan
 from deviance.data.table import as_table
+from deviance.design import matrix
 from deviance.inference import altered
 from deviance.metrics import tallies
 from deviance.validation import streamed
@@ -417,3 +418,19 @@ def test_counts_are_checked_and_evaluated_as_in_memory():
     assert ours.evaluate(as_dask()).n == theirs.evaluate(DATA).n == theirs.n
     same(ours.check().table, theirs.check().table)
     assert "curvature in x" in str(ours.check())
+
+
+def test_what_would_gather_the_table_refuses_before_any_work(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(matrix, "MOST_GATHERED", 1000)
+    model, page = dv.glm("event ~ x", folder), tmp_path / "page.html"
+    jobs = {
+        "A report": lambda: model.report(page),
+        "compare": lambda: dv.compare({"first": model, "second": model}),
+        "tune": lambda: dv.tune(model, {"formula": ["event ~ x", "event ~ z"]}),
+        "model matrix": lambda: dv.model_matrix("~ x", folder),
+    }
+    for name, job in jobs.items():
+        with refuses(name, "sample"):
+            job()
+    assert "one file" in CliRunner().invoke(main, ["report", str(folder), "event ~ x", "-o", str(page)]).output
+    assert not page.exists()

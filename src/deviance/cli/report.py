@@ -33,6 +33,7 @@ def report(
     """Fit FORMULA to DATA, validate it, and write a report as one HTML page."""
     from dataclasses import replace
 
+    from deviance.data.scan import is_several
     from deviance.report.page import check_target, write_report
     from deviance.report.page.plan import resampling_for
     from deviance.validation.resampling import kfold
@@ -45,6 +46,8 @@ def report(
         _origin(data, read_options(dict(options))),
         kfold(10 if folds is None else folds, seed=options["seed"], groups=groups),
     )
+    if is_several(data):
+        raise DevianceError("A report needs the whole table in memory. Give it one file, with a sample if need be.")
     with collecting_warnings() as messages:
         fit = model_from(formula, table_from(data, options), options, seed_has_use=True)._fit
     if groups is not None:

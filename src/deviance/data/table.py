@@ -116,6 +116,10 @@ class Table:
         if name not in self.names:
             raise DevianceError(f"The table has no column {name!r}. {suggestion(name, self.names)}")
 
+    def require_in_memory(self, what: str) -> None:
+        if self.is_streamed:
+            raise not_in_memory(what)
+
     def row_name(self, row: int) -> str:
         """How a message points at a row: by count, and by label where that differs."""
         labelled = not self.index.equals(pd.RangeIndex(self.size))
@@ -124,8 +128,7 @@ class Table:
     def column(self, name: str) -> Column:
         """A whole column, for work that needs it in memory."""
         self.require(name)
-        if self.is_streamed:
-            raise not_in_memory("This")
+        self.require_in_memory("This")
         parts: list[Any] = self.chunks.reduce(lambda chunk: [chunk[name]])
         first, *others = parts
         if not others:
@@ -152,7 +155,10 @@ def with_array(table: Table, name: str, given: Any) -> Table:
     """The table with an array as one more column, so that its values travel with their rows."""
     noun = name.strip("()")
     if table.is_streamed:
-        raise DevianceError(f"The table is streamed, so the {noun} must be one of its columns. Give its name.")
+        raise DevianceError(
+            f"The table is streamed, so the {noun} must be one of its columns. Give its name, or if the table is a "
+            "large file that fits in memory, pass read(file)."
+        )
     if isinstance(given, pd.Series) and table.row_labels is not None and not given.index.equals(table.index):
         if not (given.index.is_unique and table.index.isin(given.index).all()):
             raise DevianceError(

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from deviance.data.table import Table
+from deviance.data.table import MOST_GATHERED, Table
 from deviance.design.builder import Builder
 from deviance.design.learn import Frame
 from deviance.runtime.errors import DevianceError
@@ -13,6 +13,8 @@ MAX_CELLS = 1_000_000_000
 
 def spelled_out(frame: Frame, table: Table) -> pd.DataFrame:
     layout = frame.blueprint.layout
+    if frame.size > MOST_GATHERED:
+        table.require_in_memory(f"Past {MOST_GATHERED:,} rows, a model matrix")
     if frame.size * layout.width > MAX_CELLS:
         raise DevianceError(
             f"The matrix would have {frame.size:,} rows and {layout.width:,} columns, past the limit of "

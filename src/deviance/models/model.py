@@ -147,6 +147,8 @@ class Model(Generic[F]):
         """
         from deviance.report.page import write_report
 
+        if self._fit.table is not None:
+            self._fit.table.require_in_memory("A report")
         write_report(self._fit, path, language, resampling, title)
 
     def save(self, path: Any, *, with_rows: bool = False) -> None:

@@ -30,7 +30,10 @@ def compare(models: Mapping[str, Model[Any]], resampling: Resampling | None = No
     """Models of one table, validated on the same resamples and scored on the same rows, with paired differences."""
     if not isinstance(models, Mapping) or len(models) < 2:
         raise DevianceError('compare needs two or more models by name, as in {"small": first, "large": second}.')
-    return comparing.compare({str(name): _fit_of(model) for name, model in models.items()}, checked(resampling))
+    fits = {str(name): _fit_of(model) for name, model in models.items()}
+    for fit in fits.values():
+        fit.raw_table.require_in_memory("compare, unlike validate,")
+    return comparing.compare(fits, checked(resampling))
 
 
 def tune(model: M, grid: Any, resampling: Resampling | None = None, *, metric: str | None = None) -> M:
@@ -39,6 +42,7 @@ def tune(model: M, grid: Any, resampling: Resampling | None = None, *, metric: s
     `grid` lists values by option, as in `{"alpha": [0, 1], "KeepBest.k": [5, 10]}`, or is a list of settings.
     `metric` is by default "rmse" or "brier". The result remembers the search, so validating it is nested.
     """
+    _fit_of(model).raw_table.require_in_memory("tune, unlike validate,")
     return model._after(tuning.tune(_fit_of(model), grid, checked(resampling), metric))
 
 

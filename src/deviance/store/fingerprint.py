@@ -142,7 +142,10 @@ def _present(factor: Factor) -> dict[str, Any]:
 def recognised(known: Fingerprint, table: Table) -> Table:
     """The table with its columns typed and ordered as in training, if it is the training table."""
     if known.digest == _STREAMED or table.is_streamed:
-        raise DevianceError("A saved model cannot take back a streamed table. Load it without data=, and refit() it.")
+        raise DevianceError(
+            "A saved model cannot take back a streamed table. Load it without data=, and refit() it. "
+            "If it was fitted in memory and data= is a large file, pass read(file)."
+        )
     advice = "Pass the very rows that it was fitted to, or use refit() for others."
     if table.size != known.rows:
         raise DevianceError(
