@@ -434,3 +434,10 @@ def test_what_would_gather_the_table_refuses_before_any_work(folder, tmp_path, m
             job()
     assert "one file" in CliRunner().invoke(main, ["report", str(folder), "event ~ x", "-o", str(page)]).output
     assert not page.exists()
+
+
+@pytest.mark.parametrize("declared", [0, 1])
+def test_text_beside_a_factor_does_not_order_its_levels(declared, tmp_path):
+    for at, piece in enumerate(pieces(cuts=[0, 700, 1500])):
+        piece.astype({"many": "category" if at == declared else "str"}).to_parquet(tmp_path / f"{at}.parquet")
+    same(*(dv.lm("number ~ many", d).coef for d in (tmp_path, DATA)))

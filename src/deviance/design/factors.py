@@ -43,14 +43,14 @@ class Tally:
         if len(counts) > _MOST_MERGED:
             raise TooManyLevels(f"A column has more than {_MOST_MERGED:,} distinct labels, too many for a factor.")
         values = other.values | self.values
-        if self.declared and len(counts) > len(self.counts):  # the parts declare different levels
-            if self.ordered and len(counts) > len(other.counts):
+        if self.declared or other.declared:  # the parts may declare different levels, and one may be mere text
+            whole = next((t.counts for t in (self, other) if t.declared and len(t.counts) == len(counts)), None)
+            if whole is None and (self.ordered or other.ordered):
                 raise DevianceError(
                     f"An ordered factor has different levels in different partitions: {listing(counts)}. "
                     "Declare them all in each."
                 )
-            whole = other.counts if len(counts) == len(other.counts) else map(label, sorted_levels(values.values()))
-            counts = {text: counts[text] for text in whole}
+            counts = {text: counts[text] for text in whole or map(label, sorted_levels(values.values()))}
         return Tally(
             counts,
             {text: values[text] for text in counts},
