@@ -281,3 +281,8 @@ def test_divergence_is_an_error(response, options):
 def test_impossible_options_are_refused(options, words):
     with refuses(*words):
         dv.network(**{"formula": "cost ~ x", "data": random_table(30), **options})
+
+
+def test_weights_that_decay_to_nothing_are_noted():
+    flat, usual = (dv.network("y ~ x2 + x5", table("german"), decay=decay, restarts=1) for decay in (1e4, 0.1))
+    assert "same prediction" in str(flat) and "same prediction" not in str(usual)

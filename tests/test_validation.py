@@ -268,3 +268,10 @@ def test_a_table_of_counts_is_resampled_by_case():
     close(dv.validate(models["y ~ x1 + x3"]).scores, expected)
     close(dv.compare(models).scores.loc["y ~ x1 + x3"], expected)
     close(dv.tune(models["y ~ x1"], {"formula": list(models)}).tuning["brier"][0], expected["brier"].mean())
+
+
+def test_a_tree_of_counts_is_validated_as_a_tree_of_counts():
+    cases = table("german")[["y", "x1", "x6"]]
+    counts = cases.groupby(list(cases), observed=True).size().reset_index(name="n")
+    assert len(counts) < 20  # too few rows to split, by the default minsplit
+    assert dv.validate(dv.tree("y ~ .", counts, weights="n", cp=0, folds=0)).scores["auc"].eq(0.5).all()

@@ -173,6 +173,12 @@ def _notes(setup: Setup, settings: NetworkOptions, best: _Attempt, grave: str | 
         notes.insert(0, grave)
     elif not trained.finished and recent[-1] < 0.98 * recent[0]:
         notes.append(f"The loss was still falling after {counted(len(trained.curve), 'epoch')}. More may fit better.")
+    sizes = np.sort(np.abs(trained.weights))[: -math.prod(setup.family.leading)]  # less the output biases, if largest
+    if settings.hidden and settings.decay and sizes.max(initial=0) < 1e-2:
+        notes.append(
+            f"A decay of {settings.decay:g} has taken the weights to 0, so every row gets about the same prediction. "
+            "If cross-validation chose it, no pattern held up on held-out rows; a regression may find a weak one."
+        )
     return notes
 
 

@@ -1,6 +1,7 @@
 """Tables of counts, such as R's `Titanic`. To hold out a row of one is to hold out a whole class of its cell."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from deviance.solve.whole import whole_outcome
 
 _MOST_CASES = 1e15  # so that counts are exact
 _MOST_ROWS = 200_000
+_CELL = "(cell)"
 
 
 def is_tally(setup: Setup) -> bool:
@@ -51,7 +53,16 @@ def as_cases(table: Table, weights: str) -> Table:
     counts = np.nan_to_num(as_weights(table.column(weights), weights))
     pieces = np.ceil(counts * min(_MOST_ROWS / counts.sum(), 1)).astype(np.intp)
     rows = np.repeat(np.arange(table.size), pieces)
-    return with_array(table.taken(rows), weights, counts[rows] / pieces[rows])
+    cases = with_array(with_array(table.taken(rows), weights, counts[rows] / pieces[rows]), _CELL, rows)
+    return replace(cases, hidden=cases.hidden | {_CELL})
+
+
+def as_counts(table: Table, weights: str | None) -> Table:
+    """Some of the rows of `as_cases`, tallied again. Any other table stays as it is."""
+    if weights is None or _CELL not in table.names:
+        return table
+    _, first, cells = np.unique(_values(table.column(_CELL)), return_index=True, return_inverse=True)
+    return with_array(table.taken(first), weights, np.bincount(cells, _values(table.column(weights))))
 
 
 def _values(column: Column) -> Array:

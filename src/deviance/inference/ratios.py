@@ -9,7 +9,7 @@ import pandas as pd
 
 from deviance.fitting.fit import Fit
 from deviance.formula.nodes import Name, quoted
-from deviance.prepare.scale import Standardised
+from deviance.prepare.scale import units_of
 from deviance.runtime.errors import DevianceError, suggestion
 
 
@@ -39,10 +39,7 @@ def _scale_of(fit: Fit, coefficient: str) -> float:
         for node in term
         if isinstance(node, Name)
     ]
-    changes = (
-        change for change in (fit.preparation.changes if fit.preparation else ()) if isinstance(change, Standardised)
-    )
-    return math.prod(change.scales.get(name, 1.0) for change in changes for name in names)
+    return math.prod(units_of(fit.preparation, name)[1] for name in names)
 
 
 def _units(fit: Fit, per: Mapping[str, float]) -> list[float]:

@@ -9,6 +9,7 @@ import numpy as np
 from deviance.data.columns import Column, Numbers
 from deviance.data.table import Table
 from deviance.display.numbers import number
+from deviance.prepare.preparation import Preparation
 from deviance.prepare.step import Change, Fetch, Step, Training, by_column, is_measured, present_values
 from deviance.runtime.errors import DevianceError, listing
 
@@ -69,3 +70,12 @@ class Standardised(Change):
         values = np.subtract(column.values, self.centres[name], dtype=np.float64)
         values /= self.scales[name]
         return Numbers(values)
+
+
+def units_of(preparation: Preparation | None, name: str) -> tuple[float, float]:
+    """The centre and the unit, in the data's own units, that any `Scale` steps gave a column."""
+    centre, scale = 0.0, 1.0
+    for change in preparation.changes if preparation else ():
+        if isinstance(change, Standardised) and name in change.centres:
+            centre, scale = centre + scale * change.centres[name], scale * change.scales[name]
+    return centre, scale

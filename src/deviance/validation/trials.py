@@ -10,7 +10,7 @@ from deviance.data.columns import Array, Factor, Numbers
 from deviance.data.table import Table
 from deviance.fitting.base import BaseFit, Recipe, Search
 from deviance.fitting.likelihood import set_up
-from deviance.fitting.tallies import as_cases, is_tally
+from deviance.fitting.tallies import as_cases, as_counts, is_tally
 from deviance.runtime.errors import DevianceError, collecting_warnings
 from deviance.runtime.progress import Progress
 from deviance.runtime.threads import ordered_map
@@ -64,7 +64,9 @@ def without_reference(plan: Plan) -> Plan:
 
 
 def trial(plan: Plan, truth: Truth, training: Table, testing: Table) -> Trial:
-    plan = without_reference(plan)
+    plan, start = without_reference(plan), _start(plan)
+    if start.learner is not None and start.learner.whole_columns:  # a tree's least node sizes count rows, not cases
+        training = as_counts(training, start.weights)
     try:
         with collecting_warnings() as doubts:
             fit: BaseFit = plan.fit(training)

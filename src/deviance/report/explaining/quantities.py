@@ -15,7 +15,7 @@ from deviance.fitting.base import BaseFit
 from deviance.formula import nodes
 from deviance.inference.effects import levels_of, training_positions
 from deviance.prepare.roles import FACTOR_FUNCTIONS
-from deviance.prepare.scale import Standardised
+from deviance.prepare.scale import units_of
 from deviance.report.wording import figure
 
 _PERCENTILES = (0.1, 0.5, 0.9)
@@ -157,7 +157,9 @@ class Quantities(dict[str, Quantity]):
         if isinstance(kind, Levels) or kind in ("text", "logical") or name in self.factor_calls:
             self[name] = Quantity(name, "levels", held, self._levels(name, kind, held))
         else:
-            self[name] = Quantity(name, kind, held, (), *((0.0, 1.0) if self.raw else self._units(name)))
+            self[name] = Quantity(
+                name, kind, held, (), *((0.0, 1.0) if self.raw else units_of(self.fit.preparation, name))
+            )
         return self[name]
 
     def _levels(self, name: str, kind: str | Levels, held: Column | None) -> tuple[Any, ...]:
@@ -166,10 +168,3 @@ class Quantities(dict[str, Quantity]):
         call = self.factor_calls.get(name)
         known = (self.codings.get(nodes.name(name)), call and self.fit.blueprint.states.get(call.text), kind)
         return next((each.values for each in known if isinstance(each, Levels)), (False, True) * (kind == "logical"))
-
-    def _units(self, name: str) -> tuple[float, float]:
-        centre, scale = 0.0, 1.0
-        for change in self.fit.preparation.changes if self.fit.preparation else ():
-            if isinstance(change, Standardised) and name in change.centres:
-                centre, scale = centre + scale * change.centres[name], scale * change.scales[name]
-        return centre, scale
