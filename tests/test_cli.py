@@ -7,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 from helpers import DATA, close, load, table
 
+import deviance as dv
 from deviance.cli.main import main
 
 
@@ -59,3 +60,24 @@ def test_hangul_prints_whatever_the_output_encoding():
     command = [sys.executable, "-m", "deviance", "fit", DATA / "cases/awkward_names.csv", "혈압 ~ 지역"]
     output = subprocess.run(command, capture_output=True, check=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
     assert "지역서울" in output.stdout.decode()
+
+
+def invoked(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def test_describe_prints_strict_json():
+    found = json.loads(invoked("describe", "example:iris", "--by", "Species", "--json").stdout)
+    close(found["columns"]["Sepal.Length"]["mean"], table("iris")["Sepal.Length"].mean())
+    assert [group["n"] for group in found["groups"]] == [50, 50, 50]
+
+
+def test_validate_repeats_the_flags_or_a_saved_model(tmp_path):
+    model = dv.step(dv.glm("y ~ .", table("german"), prepare=[dv.Impute()]))
+    model.save(path := tmp_path / "credit.model")
+    expected = dv.validate(model, dv.kfold(3, seed=2)).scores["auc"].mean()
+    for described in (["y ~ .", "--impute", "--step"], [path]):
+        result = invoked("validate", "example:german", *described, "--folds", 3, "--seed", 2, "--json")
+        close(json.loads(result.stdout)["validated"]["auc"], expected)
+    result = invoked("validate", "example:german", "y ~ .", "--folds", 3, "--bootstrap", 5)
+    assert result.exit_code == 2 and "not both" in result.stderr
