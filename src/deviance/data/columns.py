@@ -48,6 +48,10 @@ class Factor:
         position = {text: index for index, text in enumerate(labels)}
         return [position.get(text, -1) for text in self.labels]
 
+    def first_with(self, text: str) -> Array:
+        """The first row that has this label, as an array that is empty if none has."""
+        return np.flatnonzero(self.looked_up([each == text for each in self.labels], False, bool))[:1]
+
     def counts(self) -> Array:
         """How often each level occurs."""
         return np.bincount(np.add(self.codes, 1, dtype=np.intp), minlength=len(self.levels) + 1)[1:]

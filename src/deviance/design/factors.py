@@ -9,6 +9,7 @@ import numpy as np
 
 from deviance.data.columns import Array, Column, Factor, Levels, as_factor, label, sorted_levels
 from deviance.data.source import Source
+from deviance.data.table import Table
 from deviance.design.arguments import Arguments
 from deviance.runtime.errors import DevianceError, listing, suggestion
 
@@ -38,6 +39,10 @@ class Tally:
             counts[text] += count
         return Tally(counts, dict(zip(labels, factor.levels, strict=True)), factor.declared, factor.ordered)
 
+    @staticmethod
+    def over(table: Table, name: str) -> "Tally":
+        return table.chunks.reduce(lambda chunk: Tally.of(chunk[name]))
+
     def __add__(self, other: "Tally") -> "Tally":
         counts = self.counts | {text: self.counts.get(text, 0) + n for text, n in other.counts.items()}
         if len(counts) > _MOST_MERGED:
@@ -61,6 +66,11 @@ class Tally:
     @property
     def present(self) -> dict[str, int]:
         return {text: count for text, count in self.counts.items() if count}
+
+    @property
+    def commonest(self) -> Any:
+        """Ties go to the earlier level."""
+        return self.values[max(self.levels().labels, key=self.counts.__getitem__)]
 
     def levels(self) -> Levels:
         """The levels that occur, in their declared order or else sorted."""

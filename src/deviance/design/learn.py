@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
 
-import numpy as np
-
 from deviance.data.columns import Column, Factor, Levels, Numbers
 from deviance.data.source import Source
 from deviance.data.table import GIVEN_FOLDS, GIVEN_WEIGHTS, Chunk, Table
@@ -111,7 +109,7 @@ def holds_identifiers(table: Table, name: str) -> bool:
     if not isinstance(column, Factor) or 2 * len(column.levels) < min(len(column.codes), 40):
         return False
     try:
-        return is_identifier(table.chunks.reduce(lambda chunk: Tally.of(chunk[name])).present)
+        return is_identifier(Tally.over(table, name).present)
     except TooManyLevels:
         return True
 
@@ -148,7 +146,7 @@ def _kind(column: Column, table: Table, name: str, in_call: bool) -> str | Level
         return column.kind
     if not (column.declared and in_call):
         return "text"
-    return Levels(tuple(table.chunks.reduce(lambda chunk: Tally.of(chunk[name])).values.values()), column.ordered)
+    return Levels(tuple(Tally.over(table, name).values.values()), column.ordered)
 
 
 def _codings(
@@ -190,12 +188,7 @@ def learn_levels(
     tally = tally or rows.reduce(lambda part: Tally.of(column_of(part)))
 
     def row_of(text: str) -> str:
-        def positions(part: Rows) -> list[int]:
-            factor = column_of(part)
-            matches = factor.looked_up([each == text for each in factor.labels], False, bool)
-            return part.numbers[np.flatnonzero(matches)[:1]].tolist()
-
-        return table.row_name(rows.reduce(positions)[0])
+        return table.row_name(rows.reduce(lambda part: part.numbers[column_of(part).first_with(text)].tolist())[0])
 
     if check and not tally.declared and isinstance(node, Name) and (present := tally.present):
         check_meant_as_factor(node.text, present, row_of)

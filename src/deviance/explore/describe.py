@@ -4,7 +4,7 @@ import math
 import operator
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import pandas as pd
 
 from deviance.data.columns import Array, as_factor, label, taken
 from deviance.data.source import not_in_memory
-from deviance.data.table import Chunk, Table
+from deviance.data.table import Table
 from deviance.design.factors import Tally, recoded
 from deviance.design.text import is_identifier
 from deviance.display.document import Document, Lines, Section
@@ -70,7 +70,7 @@ def _in_passes(table: Table, names: list[str], keys: list[str]) -> "Description"
         found: set[Any] = table.parts.reduce(lambda part: set(_groups(part, keys)), operator.or_) if keys else set()
         if len(found) > _STREAMED_GROUPS:
             raise not_in_memory(f"Describing more than {_STREAMED_GROUPS} groups")
-        ranks = [[*table.chunks.reduce(partial(_tally, name)).levels().values, None] for name in keys]
+        ranks = [[*Tally.over(table, name).levels().values, None] for name in keys]
         for key in sorted(
             found,
             key=lambda key: [each.index(v) for each, v in zip(ranks, key if len(keys) > 1 else [key], strict=True)],
@@ -78,10 +78,6 @@ def _in_passes(table: Table, names: list[str], keys: list[str]) -> "Description"
             within[key] = Description(streamed_summaries(rows := rows_of(key), names), rows.size)
         counted_all = {name: each for name, each in whole.items() if not math.isnan(each["distinct"])}
         return Description(whole, table.size, keys, within, list(_text_doubts(table, counted_all)))
-
-
-def _tally(name: str, chunk: Chunk) -> Tally:
-    return Tally.of(chunk[name])
 
 
 class Description(Document, Plottable):

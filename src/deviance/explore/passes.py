@@ -11,10 +11,9 @@ from deviance.data.columns import Array, Column, Factor, Numbers, gaps_in
 from deviance.data.quantiles import quantiles
 from deviance.data.table import Chunk, Table
 from deviance.design.factors import Tally, TooManyLevels
-from deviance.explore.summaries import MOST_LEVELS, QUANTILES, as_times, of_counts, summary_of
+from deviance.explore.summaries import EXTREMES, MOST_LEVELS, QUANTILES, as_times, of_counts, summary_of
 
 _MOST_DISTINCT = 100_000
-_EXTREMES = 5
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class _Numbers:
         distinct = np.unique(values)
         if is_whole and len(distinct) <= _MOST_DISTINCT:
             return _Numbers(n, distinct, True)
-        return _Numbers(n, np.union1d(distinct[:_EXTREMES], distinct[-_EXTREMES:]), False)
+        return _Numbers(n, np.union1d(distinct[:EXTREMES], distinct[-EXTREMES:]), False)
 
     def __add__(self, other: "_Numbers") -> "_Numbers":
         return _Numbers.of(self.n + other.n, np.append(self.distinct, other.distinct), self.is_whole and other.is_whole)
@@ -65,7 +64,7 @@ def streamed_summaries(table: Table, names: list[str]) -> dict[str, dict[str, An
         if isinstance(each, _Labels):
             summary = _of_labels(each, table.size)
         else:
-            ends = {"lowest": each.distinct[:_EXTREMES].tolist(), "highest": each.distinct[-_EXTREMES:].tolist()}
+            ends = {"lowest": each.distinct[:EXTREMES].tolist(), "highest": each.distinct[-EXTREMES:].tolist()}
             summary = {
                 "n": each.n,
                 "missing": table.size - each.n,

@@ -11,7 +11,7 @@ from deviance.design.factors import Tally
 
 QUANTILES = {"min": 0, "5%": 0.05, "10%": 0.1, "25%": 0.25, "50%": 0.5, "75%": 0.75, "90%": 0.9, "95%": 0.95, "max": 1}
 MOST_LEVELS = 1000  # past which only the commonest are listed
-_EXTREMES = 5
+EXTREMES = 5
 _RUN = 1 << 15  # values, so that temporaries stay in the cache
 
 
@@ -38,7 +38,7 @@ def _of_numbers(values: Array) -> dict[str, Any]:
         starts = np.append(0, changes.nonzero()[0] + 1)
         runs = np.diff(starts, append=n).astype(np.float64)
         cubes = float((runs * runs) @ runs)
-    ends = (slice(_EXTREMES), slice(-_EXTREMES, None))
+    ends = (slice(EXTREMES), slice(-EXTREMES, None))
     lowest, highest = (ordered[end if starts is None else starts[end]].tolist() for end in ends)
     quantiles = {name: _quantile(ordered, share) for name, share in QUANTILES.items()}
     mean, sd, gmd = _moments(ordered, quantiles["50%"])

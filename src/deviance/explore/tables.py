@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from deviance.data.columns import Array, Factor, Numbers, as_factor
-from deviance.data.table import Chunk, Table, as_table
+from deviance.data.table import Table, as_table
 from deviance.design.factors import Tally
 from deviance.design.text import check_meant_as_factor, is_identifier, mostly_numbers, not_numbers
 from deviance.display.document import Document, Lines, Section
@@ -89,14 +89,10 @@ def check_text(table: Table, name: str) -> None:
         return
 
     def row_of(text: str) -> str:
-        def rows(chunk: Chunk) -> list[int]:
-            column = as_factor(chunk[name])
-            matches = column.looked_up([each == text for each in column.labels], False, bool)
-            return (chunk.start + np.flatnonzero(matches)[:1]).tolist()
+        rows = table.chunks.reduce(lambda chunk: (chunk.start + as_factor(chunk[name]).first_with(text)).tolist())
+        return table.row_name(rows[0])
 
-        return table.row_name(table.chunks.reduce(rows)[0])
-
-    if present := table.chunks.reduce(lambda chunk: Tally.of(chunk[name])).present:
+    if present := Tally.over(table, name).present:
         check_meant_as_factor(name, present, row_of)
 
 

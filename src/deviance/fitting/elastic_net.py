@@ -17,7 +17,6 @@ from deviance.fitting.fit import Fit, Net
 from deviance.fitting.folds import check_classes, fold_codes, streamed_folds
 from deviance.fitting.likelihood import Setup, precision_of, set_up
 from deviance.fitting.penalty import Penalty
-from deviance.fitting.preparing import prepared_from
 from deviance.fitting.tallies import as_cases, is_tally
 from deviance.formula.nodes import quoted
 from deviance.prepare.preparation import PreparedTable
@@ -60,7 +59,7 @@ def _of_cases(setup: Setup, options: Penalty) -> Fit:
     table = setup.table.raw if setup.recipe.prepare and isinstance(setup.table, PreparedTable) else setup.table
     fit = fit_net(setup.recipe, options, as_cases(table, setup.recipe.weights))
     if setup.recipe.prepare and fit.preparation is not None:
-        table = fit.preparation.apply(table, fit.preparation.made)
+        table = fit.preparation.apply(table)
     notes = (*fit.notes, "The weights count cases, so the folds divide those and not the rows.")
     return replace(
         fit,
@@ -74,9 +73,7 @@ def _of_cases(setup: Setup, options: Penalty) -> Fit:
 
 def _prepared_without(setup: Setup, options: Penalty, folds: Array, fold: int) -> NetData:
     """The rows after steps that have not seen this fold."""
-    assert isinstance(setup.table, PreparedTable)
-    recipe = replace(setup.recipe, family=setup.family.name)
-    own = set_up(recipe, prepared_from(recipe, setup.table, lambda rows: folds[rows] != fold))
+    own = set_up(*setup.prepared_by(lambda rows: folds[rows] != fold))
     factors = _penalty_factors(own, options)
     return NetData(own.parts, own.blueprint.layout, own.family, folds, options.alpha, factors)
 

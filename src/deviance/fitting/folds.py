@@ -21,7 +21,7 @@ def streamed_folds(setup: Setup, folds: int | str, seed: Seed) -> Array | Hashed
             else HashedFolds(whole_number("folds", folds, 2, 1_000), salt)
         )
     setup.table.require(folds)
-    levels = setup.table.chunks.reduce(lambda chunk: Tally.of(chunk[folds])).levels()
+    levels = Tally.over(setup.table, folds).levels()
     whole_number("The number of folds", len(levels.values), 2, 1_000)
     codes = np.concatenate(
         setup.table.chunks.reduce(lambda chunk: [recoded(chunk[folds], levels, folds, "error").codes])

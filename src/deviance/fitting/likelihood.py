@@ -1,6 +1,7 @@
 """Fitting `lm`, `glm`, `multinom` and `firth` recipes."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -56,6 +57,17 @@ class Setup:
         return replace(
             self, recipe=replace(self.recipe, formula=terms.text, prepare=()), blueprint=blueprint, parts=parts
         )
+
+    def prepared_by(self, keep: Callable[[Array], Array]) -> tuple[Recipe, Table]:
+        """All the rows, prepared by what only some of them teach, as a fit's own cross-validation needs.
+
+        `keep` makes a mask from row numbers.
+        """
+        assert isinstance(self.table, PreparedTable)
+        recipe, raw = replace(self.recipe, family=self.family.name), self.table.raw
+        learned = prepared(recipe, raw.where(lambda part: keep(part.numbers)))
+        assert isinstance(learned, PreparedTable)
+        return recipe, learned.preparation.apply(raw)
 
     def estimates(self, signs: bool = True) -> Estimates:
         layout = self.blueprint.layout

@@ -14,7 +14,6 @@ from deviance.fitting.likelihood import Setup, positions_of, set_up
 from deviance.fitting.network import architecture_of
 from deviance.fitting.network_inputs import examples_of
 from deviance.fitting.network_options import NetworkOptions
-from deviance.fitting.preparing import prepared_from
 from deviance.fitting.tallies import is_tally
 from deviance.prepare.preparation import PreparedTable
 from deviance.runtime.progress import Progress
@@ -99,8 +98,7 @@ def _folds(settings: NetworkOptions, setup: Setup, examples: Examples) -> list[_
     for fold in range(codes.max() + 1):
         own = setup
         if setup.recipe.prepare and isinstance(setup.table, PreparedTable):
-            recipe = replace(setup.recipe, family=setup.family.name)
-            own = set_up(recipe, prepared_from(recipe, setup.table, np.flatnonzero(codes != fold)))
+            own = set_up(*setup.prepared_by((codes != fold).__getitem__))
             examples = examples_of(own, settings.scale, np.float64)[0]
         folds.append(partial(apart, examples, codes[positions_of(own.parts)] == fold))
     return folds

@@ -1,10 +1,8 @@
 """A recipe's preparation steps, learned from a table."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from deviance.data.columns import Array
 from deviance.data.table import Table
 from deviance.fitting.base import Recipe
 from deviance.formula import nodes
@@ -41,17 +39,6 @@ def prepared(recipe: Recipe, table: Table) -> Table:
     roles = roles_in(formula_of(recipe), others, table, recipe.weights, recipe.aside, classes)
     keeps_gaps = recipe.learner is not None and recipe.learner.whole_columns
     return learn_preparation(recipe.prepare, table, replace(roles, drops_gaps=not keeps_gaps))
-
-
-def prepared_from(recipe: Recipe, table: PreparedTable, rows: Array | Callable[[Array], Array]) -> Table:
-    """All the table's rows, prepared by what only some of them teach, as a fit's own cross-validation needs.
-
-    `rows` lists them, or makes a mask from row numbers.
-    """
-    raw = table.raw
-    learned = prepared(recipe, raw.where(lambda part: rows(part.numbers)) if callable(rows) else raw.taken(rows))
-    assert isinstance(learned, PreparedTable)
-    return learned.preparation.apply(table.raw, learned.preparation.made)
 
 
 def with_extra_terms(recipe: Recipe, table: Table) -> Formula:

@@ -43,6 +43,11 @@ class Response:
         """None unless there are two classes."""
         return self.modelled[0] if len(self.classes) == 2 else None
 
+    @property
+    def event_code(self) -> int | None:
+        """Where the event stands among `classes`."""
+        return self.order[1] if len(self.classes) == 2 else None
+
     def outcome(self, rows: Rows, multinomial: bool) -> Outcome:
         column: Any = rows.response
         if self.kind == "counts":

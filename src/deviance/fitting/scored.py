@@ -13,7 +13,6 @@ from deviance.design.rows import Rows
 from deviance.fitting.fit import Fit
 from deviance.fitting.likelihood import check_gatherable
 from deviance.runtime.errors import counted, listing, warn
-from deviance.solve.family import Family
 from deviance.solve.multinomial import Multinomial, with_reference
 
 
@@ -101,8 +100,9 @@ def _doubts(part: Scored) -> tuple[int, int]:
     undetermined = invalid = 0
     if len(part.fit.estimates.basis.aliases):
         undetermined = int(np.isnan(np.atleast_2d(part.finite)[0]).sum())
-    if (bounds := part.fit.family.bounds) != Family.bounds:
-        invalid = int(((part.link < bounds[0]) | (part.link > bounds[1])).sum())
+    if part.fit.family.is_bounded:
+        low, high = part.fit.family.bounds
+        invalid = int(((part.link < low) | (part.link > high)).sum())
     return undetermined, invalid
 
 

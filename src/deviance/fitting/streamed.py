@@ -21,7 +21,7 @@ F = TypeVar("F", bound=BaseFit)
 
 def on_part(fit: F, part: Table) -> F:
     """The fit with one chunk of its raw table standing for all."""
-    return replace(fit, table=part if fit.preparation is None else fit.preparation.apply(part, fit.preparation.made))
+    return replace(fit, table=part if fit.preparation is None else fit.preparation.apply(part))
 
 
 def training_fits(fit: F) -> Source[F]:
@@ -60,10 +60,10 @@ def by_new_row(
         raise DevianceError("The table is streamed, so the weights must be one of its columns. Give its name.")
     if table is None:
         result = partial(predict, replace(fit, table=None, usable=None))
-        example = result(as_table(data._meta))
+        example = result(no_rows := as_table(data._meta))
         used = [
             own
-            for own, name in zip(data.columns, as_table(data._meta).names, strict=True)
+            for own, name in zip(data.columns, no_rows.names, strict=True)
             if name in (*fit.columns, fit.recipe.weights, weights)
         ]
         return data[used or list(data.columns)].map_partitions(_OfFrame(result), meta=example, enforce_metadata=False)

@@ -10,11 +10,9 @@ from deviance.data.table import Table
 from deviance.fitting.base import Recipe
 from deviance.fitting.folds import fold_codes
 from deviance.fitting.likelihood import Setup
-from deviance.fitting.preparing import prepared_from
 from deviance.fitting.splittable import SplitFit, Training, level_counts, predictors_of, set_up_splits
 from deviance.fitting.tallies import is_tally
 from deviance.fitting.tree_options import TreeOptions
-from deviance.prepare.preparation import PreparedTable
 from deviance.runtime.errors import DevianceError, listing
 from deviance.runtime.progress import Progress
 from deviance.runtime.threads import Computing, ordered_map
@@ -168,9 +166,7 @@ def _rules(setup: Setup, options: TreeOptions, columns: int, root_risk: float) -
 
 def _prepared_without(setup: Setup, held: Array) -> _Rows:
     """All the rows, after steps that have not seen those held out."""
-    assert isinstance(setup.table, PreparedTable)
-    recipe = replace(setup.recipe, family=setup.family.name)
-    return _Rows(set_up_splits(recipe, prepared_from(recipe, setup.table, np.flatnonzero(~held))))
+    return _Rows(set_up_splits(*setup.prepared_by(lambda rows: ~held[rows])))
 
 
 def _on_levels(cart: Cart, setup: Setup) -> Cart:

@@ -107,5 +107,5 @@ def _spread(fit: BaseFit, name: str, held: Tally | Spread) -> Any:
 def _typical(held: Tally | Spread) -> Any:
     """The mean, or the commonest level."""
     if isinstance(held, Tally):
-        return held.values[max(held.levels().labels, key=held.counts.__getitem__)]
+        return held.commonest
     return _as_kind(float(held.mean), held)

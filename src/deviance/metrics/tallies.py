@@ -65,9 +65,9 @@ def stacked(tallies: tuple[ScoreTally, ...]) -> tuple[Array, Array, Array, bool]
 def of_tallies(score: Callable[..., Any], actual: Any, given: Any, weights: Any, threshold: float | None = None) -> Any:
     """`confusion` or `roc` of Dask columns. With a `threshold`, only a probability's side of it is kept."""
     table = _joined(actual, given, weights)
-    classes = table.chunks.reduce(lambda chunk: Tally.of(chunk["actual"])).levels()
+    classes = Tally.over(table, "actual").levels()
     are_labels = isinstance(first := table.chunks.first()["given"], Factor)
-    labels = table.chunks.reduce(lambda chunk: Tally.of(chunk["given"])).levels() if are_labels else None
+    labels = Tally.over(table, "given").levels() if are_labels else None
     if not 0 < len(classes.values) <= 1_000:
         raise DevianceError(f"actual has {len(classes.values):,} distinct values, so it does not hold classes.")
 

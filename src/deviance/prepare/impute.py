@@ -63,7 +63,7 @@ class Impute(Step):
     def _typical(self, training: Training, columns: Sequence[str]) -> dict[str, Any]:
         table = training.table
         labels = [name for name in columns if self.method == "mode" or training.is_labels(name)]
-        found = {name: _commonest(tally) for name, tally in by_column(table, labels, _tally).items()}
+        found = {name: tally.commonest for name, tally in by_column(table, labels, _tally).items()}
         numbers = [name for name in columns if name not in found]
         if self.method == "mean":
             sums = by_column(table, numbers, lambda part, name: (len(x := present_values(part, name)), x.sum()))
@@ -91,10 +91,6 @@ class Impute(Step):
 def _tally(part: Table, name: str) -> Tally:
     column = part.column(name)
     return Tally.of(column if isinstance(column, Factor) else Numbers(finite_values(part, name)))
-
-
-def _commonest(tally: Tally) -> Any:
-    return tally.values[max(tally.levels().labels, key=tally.counts.__getitem__)]
 
 
 def _with_fitted_gaps(training: Training, columns: Sequence[str]) -> list[str]:

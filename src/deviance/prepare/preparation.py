@@ -19,11 +19,6 @@ class Preparation:
     def notes(self) -> list[str]:
         return [note for change in self.changes for note in change.notes]
 
-    @property
-    def made(self) -> list[str]:
-        """Every column that a step alters or adds."""
-        return [name for change in self.changes for name in change.reads]
-
     def plan(self, wanted: Iterable[str]) -> tuple[list[str], list[list[str]]]:
         """The raw columns that these prepared ones take, and the columns that each change must make on the way."""
         needed, plan = dict.fromkeys(wanted), []
@@ -33,9 +28,9 @@ class Preparation:
             needed = dict.fromkeys(source for name in needed for source in reads.get(name, (name,)))
         return list(needed), plan[::-1]
 
-    def apply(self, table: Table, wanted: Iterable[str]) -> "PreparedTable":
-        """Only the wanted columns are made, so the table needs only what they take."""
-        raw, plan = self.plan(wanted)
+    def apply(self, table: Table, wanted: Iterable[str] | None = None) -> "PreparedTable":
+        """Only the wanted columns are made, so the table needs only what they take. By default all are wanted."""
+        raw, plan = self.plan((name for change in self.changes for name in change.reads) if wanted is None else wanted)
         for name in raw:
             table.require(name)
         typed = [name for name in raw if name in self.kinds]

@@ -215,7 +215,7 @@ class _Likelihood(_Columns):
 
     @cached_property
     def is_constant_start(self) -> bool:
-        return self.problem.batches.first().outcome.offset is None
+        return not self.problem.has_offset
 
     @cached_property
     def null_deviance(self) -> float:
@@ -247,7 +247,7 @@ def candidates_for(setup: Setup, start: Model) -> Candidates:
         widest = setup.estimates()
         sound = not len(widest.basis.aliases) and not len(widest.basis.nearly_collinear)
         return _LeastSquares(setup, _in_own_columns(widest)) if sound else Candidates(setup)
-    if family.bounds != (-math.inf, math.inf) or family.link.name in ("inverse", "cauchit"):
+    if family.is_bounded or family.link.name in ("inverse", "cauchit"):
         return Candidates(setup)
     design, _, centres = design_problem(setup.parts, layout, family)
     is_plain = learn_basis(design, centres, precision_of(setup.blueprint, layout), 1e6)[0].is_plain

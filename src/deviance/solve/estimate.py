@@ -240,7 +240,7 @@ def _divergence(basis: Basis, found: Supremum, signs: bool) -> Divergence | None
 
 def _null_deviance(design: Problem) -> float:
     """Of the model with only the intercept, if there is one, and the offset."""
-    if design.intercept and design.batches.first().outcome.offset is None:
+    if design.intercept and not design.has_offset:
         return design.constant_deviance
     places = Places(int(design.intercept), np.arange(int(design.intercept)))
 

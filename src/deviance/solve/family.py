@@ -65,6 +65,10 @@ class Family:
         self.is_least_squares = name == "gaussian" and link.name == "identity"
 
     @property
+    def is_bounded(self) -> bool:
+        return self.bounds != Family.bounds
+
+    @property
     def estimates_dispersion(self) -> bool:
         return self.has_dispersion or self.is_quasi
 

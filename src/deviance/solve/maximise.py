@@ -54,7 +54,7 @@ def _start(problem: Problem, gram: Array | None, pilot: Supremum | None) -> tupl
 
 
 def _plain_deviance(problem: Problem) -> float:
-    if problem.intercept and problem.batches.first().outcome.offset is None:
+    if problem.intercept and not problem.has_offset:
         return problem.constant_deviance
     return starting_point(problem).deviance
 

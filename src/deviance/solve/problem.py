@@ -67,6 +67,10 @@ class Problem:
         return self.family.null_deviance(self.outcomes, self.mean, self.weight)
 
     @property
+    def has_offset(self) -> bool:
+        return self.batches.first().outcome.offset is not None
+
+    @property
     def outcomes(self) -> Source[Outcome]:
         return self.batches.view(lambda batch: batch.outcome)
 
@@ -89,7 +93,7 @@ class Problem:
             block = batch.block()
             eta = self.predictor(block, batch.outcome, coefficients)
             deviance, score, weights = family.derivatives(batch.outcome, eta, information)
-            if family.bounds != Family.bounds and not self.room(eta).min() > 0:
+            if family.is_bounded and not self.room(eta).min() > 0:
                 deviance = math.inf
             if information == "rough" and weights is not None:
                 weights = weights.astype(np.float32)
@@ -110,7 +114,7 @@ class Problem:
         def part(batch: Batch) -> float:
             block = batch.block()
             moves = np.abs(block.times(step.reshape(self.shape)))
-            plain = not self.family.link.has_units and self.family.bounds == Family.bounds
+            plain = not self.family.link.has_units and not self.family.is_bounded
             if plain and (most := float(moves.max())) < 1e-6:
                 return most
             eta = self.predictor(block, batch.outcome, coefficients)

@@ -183,7 +183,7 @@ class Profiler:
     def _least(self, objective: Objective, functions: Array, start: Array) -> tuple[float, Array]:
         """The least deviance with the functions as they are at `start`, and where it lies."""
         directions = _directions(functions, self.scales, objective.free)
-        bounded = isinstance(objective, Problem) and objective.family.bounds != (-math.inf, math.inf)
+        bounded = isinstance(objective, Problem) and objective.family.is_bounded
 
         def solved(whole: Objective, origin: Array, patient: bool = True) -> Optimum:
             held = Held(whole, origin, directions)

@@ -19,7 +19,7 @@ class NoValidStart(DevianceError):
 
 def starting_point(problem: Problem, gram: Array | None = None) -> Point:
     """`gram` is the weighted cross-product of the design, if it is at hand."""
-    family, has_offset = problem.family, problem.batches.first().outcome.offset is not None
+    family, has_offset = problem.family, problem.has_offset
     plain_binomial = isinstance(family, Binomial) and problem.intercept and not has_offset
     if plain_binomial and family.is_canonical and gram is not None and (point := _discriminant(problem, gram)):
         return point
@@ -29,7 +29,7 @@ def starting_point(problem: Problem, gram: Array | None = None) -> Point:
     candidates = [problem.at(each, "observed") for each in (constant, _near_the_data(problem))]
     best = min(candidates, key=lambda point: point.deviance)
     for margin in (0.1, 1e-3, 1e-6):
-        if best.deviance == math.inf and family.bounds != Family.bounds:
+        if best.deviance == math.inf and family.is_bounded:
             best = problem.at(newton(outside_bounds(problem, margin), best.coefficients).coefficients, "observed")
     if best.deviance == math.inf:
         raise NoValidStart(

@@ -64,7 +64,7 @@ def _outcome(plan: Plan, parent: BaseFit, training: Table, test: Mask) -> tuple[
         return Outcome(training.size, 0, str(error), nothing), None
     sums = sums_of(parent, fit, parent.raw_table, parent.recipe.weights, test)
     rows: Any = range(sums.scored)  # only their number is kept
-    scores = sums.scores(_truth(parent, parent.raw_table.parts.first()).event) if sums.scored else {}
+    scores = sums.scores(parent.response.event_code) if sums.scored else {}
     return Outcome(training.size, sums.known, "".join(doubts[:1]), rows, np.zeros(0), fit.chosen_terms, scores), sums
 
 
@@ -111,7 +111,7 @@ def _on_demand(table: Table) -> Table:
     def column(name: str) -> Column:
         if not isinstance(first := table.chunks.first()[name], Factor):
             return replace(first, values=np.concatenate(table.chunks.reduce(lambda chunk: [chunk[name].floats()])))  # type: ignore[union-attr]
-        tally = table.chunks.reduce(lambda chunk: Tally.of(chunk[name]))
+        tally = Tally.over(table, name)
         # Text has its levels in order of appearance, as it would in memory.
         levels = Levels(tuple(tally.values.values()), tally.ordered)
         codes = table.chunks.reduce(lambda chunk: [recoded(chunk[name], levels, name, "error").codes])

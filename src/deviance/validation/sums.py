@@ -130,8 +130,7 @@ class StreamedEvaluation(Evaluation):
     """It keeps no predictions, so it has `confusion`, and for two classes `roc`, but nothing else by row."""
 
     def __init__(self, fit: BaseFit, sums: Sums, notes: list[str]) -> None:
-        event = fit.response.order[1] if len(fit.response.classes) == 2 else None
-        super().__init__(sums.scores(event), sums.scored, notes)
+        super().__init__(sums.scores(fit.response.event_code), sums.scored, notes)
         self.event, self._fit, self._sums = fit.response.event, fit, sums
 
     @cached_property

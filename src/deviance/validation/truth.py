@@ -33,7 +33,7 @@ class Truth:
 
     @property
     def event(self) -> int | None:
-        return self.fit.response.order[1] if len(self.classes) == 2 else None
+        return self.fit.response.event_code if len(self.classes) == 2 else None
 
     def predictions(self, fit: BaseFit, table: Table, unseen: str) -> Array:
         """A number for each row, or a probability for each class and row; NaN where the fit cannot score."""
