@@ -80,3 +80,8 @@ def whole_number(option: str, value: object, low: int, high: int = 10**9) -> int
 def check_choice(option: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise DevianceError(f"{option} cannot be {value!r}. Choose from: {listing(choices, 30)}.")
+
+
+def check_level(level: object) -> None:
+    if not is_within(level, 0, 1) or level in (0, 1):
+        raise DevianceError(f"level must lie between 0 and 1, as 0.95 does, not {level!r}.")
