@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from deviance.data.columns import Array, Column, Factor, Numbers, gaps_in
+from deviance.data.moments import Moments
 from deviance.data.quantiles import quantiles
 from deviance.data.table import Chunk, Table
 from deviance.design.factors import Tally, TooManyLevels
@@ -29,26 +30,27 @@ class _Labels:
 
 @dataclass(frozen=True)
 class _Numbers:
-    n: int
+    moments: Moments
     distinct: Array  # all of them, or only the extremes
     is_whole: bool
 
     @staticmethod
-    def of(n: int, values: Array, is_whole: bool = True) -> "_Numbers":
+    def of(moments: Moments, values: Array, is_whole: bool = True) -> "_Numbers":
         distinct = np.unique(values)
         if is_whole and len(distinct) <= _MOST_DISTINCT:
-            return _Numbers(n, distinct, True)
-        return _Numbers(n, np.union1d(distinct[:EXTREMES], distinct[-EXTREMES:]), False)
+            return _Numbers(moments, distinct, True)
+        return _Numbers(moments, np.union1d(distinct[:EXTREMES], distinct[-EXTREMES:]), False)
 
     def __add__(self, other: "_Numbers") -> "_Numbers":
-        return _Numbers.of(self.n + other.n, np.append(self.distinct, other.distinct), self.is_whole and other.is_whole)
+        values = np.append(self.distinct, other.distinct)
+        return _Numbers.of(self.moments + other.moments, values, self.is_whole and other.is_whole)
 
 
 def _census(column: Column) -> _Labels | _Numbers:
     known = ~gaps_in(column)
     if isinstance(column, Factor) or column.kind == "logical":
         return _Labels(int(known.sum()), Tally.of(column))
-    return _Numbers.of(int(known.sum()), column.values[known])
+    return _Numbers.of(Moments.of(values := column.values[known]), values)
 
 
 def streamed_summaries(table: Table, names: list[str]) -> dict[str, dict[str, Any]]:
@@ -57,23 +59,26 @@ def streamed_summaries(table: Table, names: list[str]) -> dict[str, dict[str, An
     found = dict(
         zip(names, table.chunks.reduce(lambda chunk: tuple(_census(chunk[name]) for name in names)), strict=True)
     )
-    numeric = [name for name, each in found.items() if isinstance(each, _Numbers) and each.n]
-    figures = dict(zip(numeric, _figures(table, numeric), strict=True)) if numeric else {}
+    numeric = [name for name, each in found.items() if isinstance(each, _Numbers) and each.moments.count]
+    cuts = dict(zip(numeric, _quantiles(table, numeric), strict=True)) if numeric else {}
     summaries = {}
     for name, each in found.items():
         if isinstance(each, _Labels):
             summary = _of_labels(each, table.size)
         else:
-            ends = {"lowest": each.distinct[:EXTREMES].tolist(), "highest": each.distinct[-EXTREMES:].tolist()}
-            summary = {
-                "n": each.n,
-                "missing": table.size - each.n,
-                "distinct": len(each.distinct) if each.is_whole else math.nan,
-            }
-            summary |= figures[name] | {"gmd": math.nan, "info": math.nan} | ends if each.n else {}
+            summary = _of_numbers(each, cuts.get(name, {}), table.size)
             summary = summary if kinds[name] == "number" else as_times(summary, kinds[name])
         summaries[name] = {"type": kinds[name], **summary}
     return summaries
+
+
+def _of_numbers(found: _Numbers, cuts: dict[str, float], size: int) -> dict[str, Any]:
+    moments, distinct = found.moments, len(found.distinct) if found.is_whole else math.nan
+    counts = {"n": moments.count, "missing": size - moments.count, "distinct": distinct}
+    if not moments.count:
+        return counts
+    ends = {"lowest": found.distinct[:EXTREMES].tolist(), "highest": found.distinct[-EXTREMES:].tolist()}
+    return {**counts, "mean": moments.mean, "sd": moments.sd, **cuts, "gmd": math.nan, "info": math.nan, **ends}
 
 
 def _of_labels(found: _Labels, size: int) -> dict[str, Any]:
@@ -85,19 +90,9 @@ def _of_labels(found: _Labels, size: int) -> dict[str, Any]:
     return of_counts({text: tally.counts[text] for text in texts}, found.n, size - found.n, len(tally.present))
 
 
-def _figures(table: Table, names: list[str]) -> list[dict[str, float]]:
+def _quantiles(table: Table, names: list[str]) -> list[dict[str, float]]:
     def values(chunk: Chunk) -> list[Array]:
         return [column.floats() for name in names if isinstance(column := chunk[name], Numbers)]
 
-    columns = table.chunks.view(values)
-    cuts = [dict(zip(QUANTILES, row.tolist(), strict=True)) for row in quantiles(columns, list(QUANTILES.values()))]
-    medians = [each["50%"] for each in cuts]
-
-    def sums(part: list[Array]) -> Array:
-        """About the median, so that they do not cancel."""
-        centred = (x[~np.isnan(x)] - median for x, median in zip(part, medians, strict=True))
-        return np.array([[len(x), x.sum(), x @ x] for x in centred])
-
-    n, totals, squares = columns.reduce(sums).T
-    means, sds = medians + totals / n, np.sqrt(np.maximum(squares - totals**2 / n, 0) / (n - 1))
-    return [{"mean": float(mean), "sd": float(sd), **each} for mean, sd, each in zip(means, sds, cuts, strict=True)]
+    rows = quantiles(table.chunks.view(values), list(QUANTILES.values()))
+    return [dict(zip(QUANTILES, row.tolist(), strict=True)) for row in rows]
