@@ -1,6 +1,15 @@
-"""What Arrow tables from other libraries mean by their types."""
+"""Arrow's types, and what tables from other libraries mean by them."""
 
 import pyarrow as pa
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind)
+
+
+def as_floats(decimals: pa.ChunkedArray) -> pa.ChunkedArray:
+    """By way of text, since Arrow's direct cast can miss the nearest float."""
+    return decimals.cast(pa.string()).cast(pa.float64())
 
 
 def with_plain_factors(table: pa.Table) -> pa.Table:

@@ -72,6 +72,11 @@ class Levels:
         return [label(value) for value in self.values]
 
 
+def column_name(given: object) -> str:
+    """As a table knows it. macOS writes Hangul and accents decomposed, and keyboards do not."""
+    return unicodedata.normalize("NFC", str(given))
+
+
 def label(value: Any) -> str:
     """A level as it appears in a coefficient's name. Levels with the same label are the same level."""
     if isinstance(value, str):

@@ -8,7 +8,7 @@ from functools import partial
 import pyarrow as pa
 
 from deviance.data import quick
-from deviance.data.arrow import with_plain_factors
+from deviance.data.arrow import as_floats, is_numeric, with_plain_factors
 from deviance.data.blocks import blocks_of
 from deviance.data.cells import Spelling, typed_columns, without_codes
 from deviance.data.columns import Levels, label
@@ -119,9 +119,9 @@ def _without_pandas_type(table: pa.Table, name: str) -> pa.Table:
 
 def _retyped(column: Cells, name: str, options: Options, spelling: Spelling) -> Cells:
     """A column that came with a type, after the options."""
-    if pa.types.is_decimal(column.type):  # Arrow's direct cast can miss the nearest float
-        column = column.cast(pa.string()).cast(pa.float64())
-    is_number = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+    if pa.types.is_decimal(column.type):
+        column = as_floats(column)
+    is_number = is_numeric(column.type)
     is_date = pa.types.is_timestamp(column.type) or pa.types.is_date(column.type)
     if (missing := options.missing) is not None and holds_labels(column.type):
         column = relabelled(column, lambda text: None if label(text) in ("", *missing) else text)

@@ -1,7 +1,7 @@
 """Where the table stands among titles and notes, and what its columns are called."""
 
+import json
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from itertools import accumulate, pairwise
 
 import pyarrow as pa
 
+from deviance.data.columns import column_name
 from deviance.data.numerals import USUAL_GAPS, is_number
 from deviance.data.options import Options
 from deviance.data.strings import TEXT, Cells, without
@@ -96,7 +97,7 @@ def _fills(cells: list[str], used: int) -> bool:
 
 
 def _has_wanted(cells: list[str], options: Options) -> bool:
-    return bool(options.kinds) and set(options.kinds or ()) <= set(map(_composed, cells))
+    return bool(options.kinds) and set(options.kinds or ()) <= set(map(column_name, cells))
 
 
 def _is_one_short(above: list[str], first: list[str], body: list[list[str]], options: Options) -> bool:
@@ -201,14 +202,10 @@ def _looks_like_data(first: list[str], body: list[list[str]]) -> bool:
     return bool(numbers) and not _names_numbers(first, body)
 
 
-def _composed(text: str) -> str:
-    return unicodedata.normalize("NFC", text)
-
-
 def _chosen(found: list[str], columns: Sequence[str] | None, name: str) -> list[str]:
     if columns is not None and len(columns) != len(found):
         raise DevianceError(f"columns gives {counted(len(columns), 'name')}, but {name} has {len(found):,} columns.")
-    return list(map(_composed, found if columns is None else columns))
+    return list(map(column_name, found if columns is None else columns))
 
 
 def count_notes(last: Sequence[list[str]], width: int) -> int:
@@ -241,4 +238,16 @@ def renamed(table: pa.Table, columns: Sequence[str] | None, name: str) -> pa.Tab
     names = _chosen(table.column_names, columns, name)
     if _repeats(names):
         named(table.columns, names, name)
-    return table if names == table.column_names else table.rename_columns(names)
+    if names == table.column_names:
+        return table
+    notes, new = table.schema.pandas_metadata, dict(zip(table.column_names, names, strict=True))
+    table = table.rename_columns(names)
+    if notes is None:
+        return table
+    # Arrow drops pandas' notes here, which would turn row labels into a column.
+    notes["index_columns"] = [new.get(each, each) if isinstance(each, str) else each for each in notes["index_columns"]]
+    notes["column_indexes"] = []
+    for column in notes["columns"]:
+        field = new.get(column["field_name"])
+        column.update(field_name=field, name=None if column["name"] is None else field)
+    return table.replace_schema_metadata({"pandas": json.dumps(notes)})

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-import pandas as pd
+from pandas.api.types import is_list_like
 
-from deviance.data.columns import Levels, label
+from deviance.data.columns import Levels, column_name, label
 from deviance.runtime.errors import DevianceError, check_choice, suggestion, whole_number
 
 _TYPES = ("number", "text", "logical", "date", "factor")
@@ -51,10 +51,10 @@ class Options:
         missing: Any = options.missing
         return replace(
             options,
-            columns=None if options.columns is None else [label(name) for name in options.columns],
-            types={label(name): kind for name, kind in options.types.items()},
-            levels={label(name): list(levels) for name, levels in options.levels.items()},
-            missing=None if missing is None else list(map(label, missing if _is_list(missing) else [missing])),
+            columns=None if options.columns is None else [column_name(name) for name in options.columns],
+            types={column_name(name): kind for name, kind in options.types.items()},
+            levels={column_name(name): list(levels) for name, levels in options.levels.items()},
+            missing=None if missing is None else list(map(label, missing if is_list_like(missing) else [missing])),
         )
 
     @property
@@ -85,16 +85,12 @@ class Options:
                 raise DevianceError(f"{name}= does not apply to {what}. Leave it out.")
 
 
-def _is_list(value: Any) -> bool:
-    return pd.api.types.is_list_like(value)
-
-
 def _well_shaped(options: Options) -> bool:
     return (
         isinstance(options.types, Mapping)
         and isinstance(options.levels, Mapping)
-        and all(map(_is_list, options.levels.values()))
-        and (options.columns is None or _is_list(options.columns))
+        and all(map(is_list_like, options.levels.values()))
+        and (options.columns is None or is_list_like(options.columns))
         and isinstance(options.header, bool | None)
         and isinstance(options.encoding, str | None)
     )

@@ -9,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from deviance.data.arrow import is_numeric
 from deviance.data.batches import batches
 from deviance.data.database import is_database
 from deviance.data.header import ROW_NAMES
@@ -121,8 +122,7 @@ def _mixed_columns(partitions: Sequence[Spooled]) -> list[str]:
     for each in partitions:
         for name in each.filled:
             kind = each.schema.field(name).type
-            is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind)
             kinds.setdefault(name, set()).add(
-                "number" if is_number else "date" if pa.types.is_temporal(kind) else str(kind.id)
+                "number" if is_numeric(kind) else "date" if pa.types.is_temporal(kind) else str(kind.id)
             )
     return [name for name, found in kinds.items() if len(found) > 1]

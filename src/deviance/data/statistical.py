@@ -7,8 +7,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from deviance.data.arrow import is_numeric
 from deviance.data.cells import without_codes
-from deviance.data.columns import label
+from deviance.data.columns import column_name, label
 from deviance.data.opening import Input
 from deviance.data.options import Options
 from deviance.data.strings import TEXT, Cells, is_text, trimmed, without
@@ -44,10 +45,10 @@ def _is_cut_short(file: Any, kind: str) -> bool:
 
 def labelled(codes: Cells, labels: Mapping[Any, str], name: str, options: Options) -> Cells:
     """An unordered factor in the order of the codes, if each has a label or a factor is asked for."""
-    kind = options.demanded.get(label(name))
+    kind = options.demanded.get(column_name(name))
     text = is_text(codes.type)
     labels = {code: title for code, title in labels.items() if isinstance(code, str) == text}
-    if not labels or kind not in (None, "text", "factor") or not (text or _is_number(codes.type)):
+    if not labels or kind not in (None, "text", "factor") or not (text or is_numeric(codes.type)):
         return codes
     codes = without(codes.cast(TEXT), options.missing or ()) if text else without_codes(codes, options.missing)
     found = pc.unique(codes).drop_null().to_pylist()
@@ -58,7 +59,3 @@ def labelled(codes: Cells, labels: Mapping[Any, str], name: str, options: Option
     positions = pa.array([levels[title] for title in titles.values()], pa.int32())
     indices = positions.take(pc.index_in(codes.combine_chunks(), pa.array(titles, codes.type)))
     return pa.chunked_array([pa.DictionaryArray.from_arrays(indices, pa.array(levels, TEXT))])
-
-
-def _is_number(kind: pa.DataType) -> bool:
-    return pa.types.is_integer(kind) or pa.types.is_floating(kind)

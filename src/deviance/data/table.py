@@ -1,12 +1,11 @@
 """Any table that a user can pass, as named columns behind a `Source`."""
 
 import os
-import unicodedata
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from itertools import accumulate
+from itertools import accumulate, compress
 from typing import Any
 
 import numpy as np
@@ -14,8 +13,8 @@ import pandas as pd
 import pyarrow as pa
 
 from deviance.data.arrow import with_plain_factors
-from deviance.data.columns import Array, Column, Factor, taken
-from deviance.data.convert import labels_of, to_column
+from deviance.data.columns import Array, Column, Factor, column_name, taken
+from deviance.data.convert import UnusableColumn, labels_of, to_column
 from deviance.data.source import Source, not_in_memory
 from deviance.runtime.errors import DevianceError, listing, suggestion
 from deviance.runtime.threads import ordered_map
@@ -105,6 +104,29 @@ class Table:
     def index(self) -> pd.Index:
         return pd.RangeIndex(self.size) if self.row_labels is None else self.row_labels
 
+    @cached_property
+    def _memo(self) -> dict[Hashable, Any]:
+        return {}
+
+    def remembered(self, key: Hashable, compute: Callable[[], Any]) -> Any:
+        """Worked out once for this table, however many resamples ask."""
+        if key not in self._memo:
+            self._memo[key] = compute()
+        return self._memo[key]
+
+    def unusable(self, names: Iterable[str]) -> list[str]:
+        """Those that hold lists or the like, and so cannot be fetched."""
+
+        def fails(name: str) -> bool:
+            try:
+                self.chunks.first()[name]
+            except UnusableColumn:
+                return True
+            return False
+
+        names = list(names)
+        return list(compress(names, self.chunks.first().each(fails, names)))
+
     def index_at(self, positions: Array) -> pd.Index:
         """The labels of these rows, which are distinct and in order."""
         if self.is_streamed:
@@ -113,8 +135,11 @@ class Table:
         return self.index if len(positions) == self.size else self.index[positions]
 
     def require(self, name: str) -> None:
-        if name not in self.names:
-            raise DevianceError(f"The table has no column {name!r}. {suggestion(name, self.names)}")
+        if name in self.names:
+            return
+        if name in self.index.names:
+            raise DevianceError(f"{name!r} is the table's index, and not a column. Call reset_index() first.")
+        raise DevianceError(f"The table has no column {name!r}. {suggestion(name, self.names)}")
 
     def require_in_memory(self, what: str) -> None:
         if self.is_streamed:
@@ -216,9 +241,11 @@ def as_table(data: Any) -> Table:
         return _table(keys, column_reader(frame), len(frame.index), frame.index)
     if isinstance(data, Mapping):
         return _from_mapping(data)
+    if hasattr(data, "collect_schema") and hasattr(data, "lazy"):  # polars
+        return _from_polars(data.collect() if hasattr(data, "collect") else data)
     if hasattr(data, "__arrow_c_stream__"):
-        arrow = with_plain_factors(pa.table(data.to_frame() if hasattr(data, "to_frame") else data))
-        return _table(arrow.column_names, arrow.column, arrow.num_rows)
+        arrow = pa.table(data.to_frame() if hasattr(data, "to_frame") else data)
+        return _table(arrow.column_names, lambda at: with_plain_factors(arrow.select([at])).column(0), arrow.num_rows)
     raise DevianceError(
         f"The data cannot be a {type(data).__name__}. "
         "Pass a pandas, polars, pyarrow or Dask table, a dict of columns, a file path or a scan."
@@ -226,7 +253,7 @@ def as_table(data: Any) -> Table:
 
 
 def column_reader(frame: pd.DataFrame) -> Callable[[int], Any]:
-    """Wrapping each column in a Series takes a sixth of a small fit, so go round it while pandas allows."""
+    """Every public way makes a Series of each column, which adds a sixth to a small fit."""
     return getattr(frame, "_get_column_array", None) or (lambda position: frame.iloc[:, position])
 
 
@@ -238,10 +265,23 @@ def _table(keys: Sequence[Any], column_at: Callable[[int], Any], size: int, inde
 
 @lru_cache(maxsize=64)
 def positions_by_name(keys: tuple[str, ...]) -> dict[str, int]:
-    names = [unicodedata.normalize("NFC", key) for key in keys]
+    names = list(map(column_name, keys))
     if repeated := [repr(name) for name, count in Counter(names).items() if count > 1]:
         raise DevianceError(f"The table has duplicate column names: {listing(repeated)}. Rename or drop them.")
     return {name: position for position, name in enumerate(names)}
+
+
+def _from_polars(frame: Any) -> Table:
+    columns = frame.get_columns()  # each a snapshot, which costs nothing
+    return _table(frame.columns, lambda at: _polars_values(columns[at]), frame.height)
+
+
+def _polars_values(series: Any) -> Any:
+    if series.dtype.is_object():  # which Arrow would show as addresses
+        return series.to_list()
+    if str(series.dtype).endswith("Int128"):  # which Arrow lacks
+        series = series.cast(float)
+    return with_plain_factors(pa.table(series.to_frame())).column(0)
 
 
 def _from_mapping(data: Mapping[Any, Any]) -> Table:
@@ -273,14 +313,9 @@ def _copied(values: Any, key: Any) -> Any:
     if isinstance(values, Mapping | set) or len(getattr(values, "shape", (0,))) != 1:
         raise DevianceError(f"Column {key!r} must be a list or a one-dimensional array.")
     if hasattr(values, "__arrow_c_stream__"):
-        return with_plain_factors(pa.table(values.to_frame())).column(0)
+        return _polars_values(values) if hasattr(values, "to_frame") else pa.chunked_array(values)
     if isinstance(values, np.ma.MaskedArray):
         return pa.array(values.copy())
     if isinstance(values, np.ndarray | pd.api.extensions.ExtensionArray):
         return values.copy()
-    return pd.Series(values).array if isinstance(values, pd.Index) else _from_list(list(values))
-
-
-def _from_list(values: list[Any]) -> Array:
-    """Objects, so that [1, "a"] or [1.5, None] is not turned into text unseen."""
-    return np.fromiter(values, dtype=object, count=len(values))
+    return pd.Series(values).array if isinstance(values, pd.Index) else list(values)

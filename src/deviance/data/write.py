@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from deviance.data.arrow import is_numeric
 from deviance.data.numerals import PATTERNS, cast_or_none
 from deviance.data.strings import TEXT, Cells, as_text, bytes_of, may_hold
 
@@ -31,7 +32,7 @@ def _text(text: str) -> pa.Scalar:
 
 
 def _field(column: Cells) -> Cells:
-    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+    if is_numeric(column.type):
         return as_text(column)
     cells = _inert(as_text(column))
     if not may_hold(cells, _QUOTED):
