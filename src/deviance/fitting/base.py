@@ -112,7 +112,7 @@ class BaseFit:
     @property
     def lasting_memo(self) -> dict[str, Any]:
         """What stays true of a fit that is derived from this one."""
-        return {name: self.memo[name] for name in ("tuning", "fingerprint") if name in self.memo}
+        return {name: self.memo[name] for name in ("tuning", "fingerprint", "date formats") if name in self.memo}
 
     def remembered(self, name: str, compute: Callable[[Self], Any]) -> Any:
         if name not in self.memo:

@@ -54,8 +54,9 @@ def glm(
     """A generalised linear model, as R's `glm`.
 
     `family` is gaussian, binomial, poisson, gamma, quasibinomial or quasipoisson; without it the response
-    decides. A binomial response is two classes, `cbind(successes, failures)`, or proportions with the trials
-    as `weights`. The event is the second class unless `positive` names it. Other arguments are as in `lm`.
+    decides. `link` is one of R's links for that family, by default its first. A binomial response is two classes,
+    `cbind(successes, failures)`, or proportions with the trials as `weights`. The event is the second class unless
+    `positive` names it. Other arguments are as in `lm`.
     """
     recipe = recipe_from(
         "glm", formula, family, baseline, link=link, positive=positive, contrasts=contrasts, prepare=prepare
@@ -98,7 +99,8 @@ def firth(
     """Logistic regression by Firth's penalised likelihood, whose estimates are finite even under separation.
 
     With two classes it is R's `logistf`, and takes `positive`; with more it is `brglm2::brmultinom`, and takes
-    `reference`. Intervals and p-values come from the profile of the penalised likelihood.
+    `reference`. Intervals and p-values come from the profile of the penalised likelihood. Other arguments are
+    as in `lm`.
     """
     recipe = recipe_from(
         "firth", formula, None, baseline, positive=positive, reference=reference, contrasts=contrasts, prepare=prepare
@@ -107,7 +109,10 @@ def firth(
 
 
 def model_matrix(formula: str, data: Any, *, baseline: Baseline = None, contrasts: str = "polynomial") -> pd.DataFrame:
-    """The design as R's `model.matrix` gives it, for the rows without gaps. The response is optional."""
+    """The design as R's `model.matrix` gives it, for the rows without gaps.
+
+    The response is optional. Other arguments are as in `lm`.
+    """
     recipe, table = recipe_from("lm", formula, None, baseline), as_table(data)
     with Computing():
         return spelled_out(learn(parse(formula), table, None, recipe.baseline, contrasts), table)

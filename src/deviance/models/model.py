@@ -12,7 +12,7 @@ from deviance.display.document import Document
 from deviance.fitting import predict, recipes
 from deviance.fitting.base import BaseFit
 from deviance.fitting.streamed import by_new_row
-from deviance.runtime.errors import check_choice
+from deviance.runtime.errors import DevianceError, check_choice
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -66,13 +66,16 @@ class Model(Generic[F]):
 
     @property
     def family(self) -> str:
+        """The name of the family, such as "binomial"."""
         return self._fit.family_name
 
     @property
     def link(self) -> str:
+        """The name of the link, such as "logit"."""
         return self._fit.link_name
 
     def summary(self) -> Document:
+        """What printing the model shows, with its numbers as data."""
         raise NotImplementedError
 
     def predict(self, data: Any, type: str = "response", *, unseen: str = "error") -> pd.Series | pd.DataFrame:
@@ -159,6 +162,12 @@ class Model(Generic[F]):
         from deviance.store.saving import save
 
         save(self._fit, path, with_rows)
+
+    def to_sql(self, dialect: str, table: Any = "data", keep: Any = ()) -> str:
+        """Only for models with a linear predictor."""
+        raise DevianceError(
+            f"A {self._fit.recipe.fitter} has no linear predictor to write as SQL. Save it, and score with predict."
+        )
 
     def refit(self, data: Any, *, weights: Any = None) -> Self:
         """The same recipe on other rows. `weights` is needed only if the first were an array."""

@@ -82,6 +82,11 @@ def check_choice(option: str, value: object, choices: Collection[str]) -> None:
         raise DevianceError(f"{option} cannot be {value!r}. Choose from: {listing(choices, 30)}.")
 
 
+def check_flag(option: str, value: object) -> None:
+    if hasattr(value, "__len__") or value not in (True, False):
+        raise DevianceError(f"{option} must be True or False, not {value!r}.")
+
+
 def check_level(level: object) -> None:
     if not is_within(level, 0, 1) or level in (0, 1):
         raise DevianceError(f"level must lie between 0 and 1, as 0.95 does, not {level!r}.")

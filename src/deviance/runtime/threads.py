@@ -10,7 +10,7 @@ from functools import cache
 from operator import length_hint
 from typing import Any, TypeVar
 
-from deviance.runtime.errors import DevianceError
+from deviance.runtime.errors import whole_number
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -20,11 +20,9 @@ _this_thread = threading.local()
 
 
 def set_threads(count: int | None) -> None:
-    """Use this many threads; None means one for each core. Results do not depend on it."""
+    """Use `count` threads; None means one for each core. Results do not depend on it."""
     global _chosen
-    if count is not None and (not isinstance(count, int) or count < 1):
-        raise DevianceError(f"The number of threads must be a whole number from 1 up, not {count!r}.")
-    _chosen = count
+    _chosen = None if count is None else whole_number("The number of threads", count, 1)
 
 
 def thread_count() -> int:
