@@ -51,6 +51,28 @@ def test_the_readme_links_to_files_that_exist():
     assert links and [link for link in links if not (ROOT / link).exists()] == []
 
 
+# A phrase of limits.md, and the constant in the source that it states.
+LIMITS = {
+    "{:,} characters": "formula.parse.MAX_LENGTH",
+    "Nesting | {:,} levels": "formula.nodes.MAX_NESTING",
+    "{:,} terms": "formula.terms.MAX_TERMS",
+    "`model_matrix` | {:,} cells": "design.matrix.MAX_CELLS",
+    "without a penalty | {:,} coefficients": "design.layout.MAX_COEFFICIENTS",
+    "An elastic net | {:,} columns": "design.layout.MAX_COLUMNS",
+    "A response | {:,} classes": "fitting.response.MAX_CLASSES",
+    "{:,} weights": "fitting.network_training.MAX_WEIGHTS",
+    "inputs | {:,} cells": "fitting.network_inputs.MAX_INPUT_CELLS",
+    "{:,} resamples": "validation.resampling.MAX_RESAMPLES",
+    "{:,} candidates": "validation.tune.MAX_CANDIDATES",
+    "`model_matrix` | {:,} rows": "data.table.MOST_GATHERED",
+}
+
+
+def test_the_main_limits_are_those_of_the_source():
+    phrases = [phrase.format(pkgutil.resolve_name(f"deviance.{name}")) for phrase, name in LIMITS.items()]
+    assert [phrase for phrase in phrases if phrase not in text_of(DOCS / "limits.md")] == []
+
+
 def referenced():
     paths = re.findall(r"^::: (\S+)", "".join(map(text_of, DOCS.glob("reference/*.md"))), re.MULTILINE)
     return {path: pkgutil.resolve_name(path) for path in paths}
