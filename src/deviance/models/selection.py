@@ -1,6 +1,6 @@
 """The public functions that choose terms."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,8 @@ from deviance.display.figures.kinds import Drawings, Plottable
 from deviance.fitting.recipes import recipe_from, with_rows
 from deviance.models.fitters import Baseline, Steps
 from deviance.models.likelihood import LikelihoodModel, fits_of
+from deviance.models.model import Model
+from deviance.runtime.errors import DevianceError
 from deviance.selection import stepwise
 from deviance.selection.subsets import BestSubset, Subsets
 
@@ -31,6 +33,11 @@ def step(
     the default without a scope. `criterion` is "aic", "bic", or "p", which adds a term whose p-value is under
     `enter` and drops one whose p-value is over `stay`.
     """
+    if isinstance(model, Model) and not isinstance(model, LikelihoodModel):
+        raise DevianceError(
+            "step needs a model from lm, glm, multinom or firth: this kind has no likelihood to compare terms by. "
+            "Choose its columns with tune or KeepBest."
+        )
     return LikelihoodModel(stepwise.step(fits_of([model])[0], scope, direction, criterion, enter, stay))
 
 
@@ -67,6 +74,7 @@ def best_subsets(
     force: str | Sequence[str] = (),
     max_size: int | None = None,
     family: str | None = None,
+    link: str | None = None,
     weights: Any = None,
     prepare: Steps = (),
     positive: Any = None,
@@ -78,7 +86,10 @@ def best_subsets(
     `force` names terms that every subset has, and `max_size` limits the number of terms.
     Other arguments are as in `glm`.
     """
-    recipe = recipe_from("glm", formula, family, baseline, positive=positive, contrasts=contrasts, prepare=prepare)
-    recipe, table = with_rows(recipe, data, weights)
-    search = BestSubset(recipe, (force,) if isinstance(force, str) else tuple(force), max_size)
+    force = [force] if isinstance(force, str) else force
+    if not isinstance(force, Collection) or not all(isinstance(term, str) for term in force):
+        raise DevianceError(f'force must name terms, as in force=["age", "region"], not {force!r}.')
+    options = {"link": link, "positive": positive, "contrasts": contrasts, "prepare": prepare}
+    recipe, table = with_rows(recipe_from("glm", formula, family, baseline, **options), data, weights)
+    search = BestSubset(recipe, tuple(force), max_size)
     return BestSubsets(Subsets(search, table, keep))

@@ -7,12 +7,10 @@ from deviance.fitting.base import BaseFit
 from deviance.models.model import Model
 from deviance.runtime.errors import DevianceError
 from deviance.validation import compare as comparing
-from deviance.validation import streamed
 from deviance.validation import tune as tuning
 from deviance.validation import validate as validating
-from deviance.validation.resampling import Resampling
+from deviance.validation.resampling import Resampling, checked
 from deviance.validation.result import Validation
-from deviance.validation.trials import checked
 
 M = TypeVar("M", bound=Model[Any])
 
@@ -22,8 +20,7 @@ def validate(model: Model[Any], resampling: Resampling | None = None) -> Validat
 
     Its preparation, selection and tuning are all repeated in each resample.
     """
-    fit = _fit_of(model)
-    return (streamed.validate if fit.raw_table.is_streamed else validating.validate)(fit, checked(resampling))
+    return validating.validate(_fit_of(model), checked(resampling))
 
 
 def compare(models: Mapping[str, Model[Any]], resampling: Resampling | None = None) -> comparing.Comparison:

@@ -51,14 +51,14 @@ class Subsets:
         with Computing():
             self.setup = setup = set_up(search.start, table)
             if setup.family.is_least_squares:
-                setup.recipe = replace(setup.recipe, fitter="lm", family="gaussian")
+                setup.recipe = replace(setup.recipe, fitter="lm", family="gaussian", link=None)
             terms, self.is_linear = setup.blueprint.terms, setup.family.is_least_squares
-            needs = required_margins(setup)
-            if needs is None or setup.family.is_quasi:
+            if setup.family.is_quasi:
+                raise DevianceError('A quasi family has no likelihood to rank subsets by. Use step(criterion="p").')
+            if (needs := required_margins(setup)) is None:
                 raise DevianceError(
-                    "A quasi family has no likelihood to rank subsets by." if setup.family.is_quasi else
                     "Best subsets with factors need an intercept, and the terms within each interaction. Write a * b."
-                )  # fmt: skip
+                )
             self.needs = needs
             self.forced = frozenset(term_positions(terms, search.force) if search.force else ())
             while extra := {other for term in self.forced for other in needs[term]} - self.forced:

@@ -8,8 +8,6 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from deviance.data.columns import Array
-from deviance.data.table import Table
 from deviance.display.document import Document, Lines, Section
 from deviance.display.figures.kinds import Drawings, Plottable
 from deviance.display.grids import noted
@@ -19,93 +17,50 @@ from deviance.fitting.tallies import as_cases
 from deviance.inference.wald import check_level
 from deviance.runtime.errors import DevianceError, check_choice, warn
 from deviance.runtime.threads import Computing
-from deviance.validation.draws import Resample
 from deviance.validation.resampling import Resampling
-from deviance.validation.result import FEW_ROWS, event_line, score_grids
-from deviance.validation.trials import Plan, over_resamples, table_to_resample, trial
-from deviance.validation.truth import Truth, truth_of
-from deviance.validation.validate import nothing_scored
+from deviance.validation.result import event_line, score_grids
+from deviance.validation.trials import Entrant, Outcome, are_tiny, nothing_scored, pooled, race, table_to_resample
+from deviance.validation.truth import truth_of
 
 LOSSES = ("rmse", "mae", "log_loss", "brier")  # the metrics that are better when lower
 
 
-@dataclass(frozen=True, eq=False)
-class Entrant:
-    plan: Plan
-    truth: Truth
-    table: Table
+def scored_by_all(results: Mapping[Any, Sequence[Outcome]]) -> list[int]:
+    """The resamples in which every one of these entrants was scored."""
+    heats = list(zip(*results.values(), strict=True))
+    if whole := [at for at, heat in enumerate(heats) if all(each.scored for each in heat)]:
+        return whole
+    raise nothing_scored(f"({name}) {problem}" for name, problem in failures_in(results))
 
 
-@dataclass(frozen=True, eq=False)
-class Heat:
-    """All the entrants on one resample."""
-
-    scores: list[dict[str, float]]  # empty for one that failed, or if no row was scored
-    failures: list[str]  # empty for one that did not fail
-    trained: int
-    scored: int
-    unscored: int
-    few: tuple[Array, list[Any]] | None  # a small test set's scored rows, and each entrant's predictions, for pooling
-
-
-def race(entrants: Sequence[Entrant], resampling: Resampling) -> list[Heat]:
-    def run(resample: Resample) -> Heat:
-        test, predictions, failures = resample.test, [], []
-        views = {id(e.table): (e.table.taken(resample.train, resample.units), e.table.taken(test)) for e in entrants}
-        common = np.ones(len(test), bool)
-        for each in entrants:
-            found = trial(each.plan, each.truth, *views[id(each.table)])
-            predictions.append(found.predictions)
-            failures.append(found.problem if found.predictions is None else "")
-            common &= True if found.predictions is None else each.truth.scorable(test, found.predictions)
-        scores = [
-            {} if own is None or not common.any() else each.truth.scores(test[common], own[..., common])
-            for each, own in zip(entrants, predictions, strict=True)
-        ]
-        scored = int(common.sum())
-        unscored = int(entrants[0].truth.known[test].sum()) - scored
-        kept = [None if own is None else own[..., common] for own in predictions]
-        few = (test[common], kept) if scored < FEW_ROWS else None
-        return Heat(scores, failures, len(resample.train), scored, unscored, few)
-
-    first = entrants[0]
-    return list(over_resamples(run, resampling, first.truth, first.table, [each.plan for each in entrants]))
-
-
-def score_table(heats: Sequence[Heat], names: Sequence[Any], among: Sequence[int]) -> pd.DataFrame:
-    """By model and resample, for the resamples in which all of these entrants were scored."""
-    whole = [at for at, heat in enumerate(heats) if all(heat.scores[each] for each in among)]
-    if not whole:
-        failures = [f"({names[each]}) {heat.failures[each]}" for heat in heats for each in among if heat.failures[each]]
-        raise nothing_scored(failures)
-    index = pd.MultiIndex.from_product([[names[each] for each in among], whole], names=["model", "resample"])
-    return pd.DataFrame([heats[at].scores[each] for each in among for at in whole], index)
+def failures_in(results: Mapping[Any, Sequence[Outcome]]) -> list[tuple[Any, str]]:
+    """Who failed and why, resample by resample."""
+    heats = zip(*results.values(), strict=True)
+    return [(name, each.problem) for heat in heats for name, each in zip(results, heat, strict=True) if each.failed]
 
 
 def compare(fits: Mapping[str, BaseFit], resampling: Resampling) -> "Comparison":
     with Computing():
         entrants, notes = _entrants(fits)
         entrants = _by_case(entrants, resampling)
-        heats = race(entrants, resampling)
-    scores = score_table(heats, list(fits), range(len(fits)))
-    if failures := [
-        f"({name}) {text}" for heat in heats for name, text in zip(fits, heat.failures, strict=True) if text
-    ]:
-        lost = sum(any(heat.failures) for heat in heats)
-        notes.insert(
-            0, f"{lost:,} of {len(heats):,} resamples failed, and are left out for every model. First: {failures[0]}"
-        )
+        results = dict(zip(fits, race(entrants, resampling), strict=True))
+    whole = scored_by_all(results)
+    index = pd.MultiIndex.from_product([list(fits), whole], names=["model", "resample"])
+    scores = pd.DataFrame([own[at].scores for own in results.values() for at in whole], index)
+    heats = [heat for heat in zip(*results.values(), strict=True) if not any(each.failed for each in heat)]
+    if failures := failures_in(results):
+        lost, (name, problem) = f"{len(resampling) - len(heats):,} of {len(resampling):,}", failures[0]
+        notes.insert(0, f"{lost} resamples failed, and are left out for every model. First: ({name}) {problem}")
         warn(notes[0])
-    heats = [heat for heat in heats if not any(heat.failures)]
-    if unscored := sum(heat.unscored for heat in heats):
+    outcomes = list(zip(*heats, strict=True))
+    if unscored := sum(each.unscored for each in outcomes[0]):
         notes.append(f"{unscored:,} held-out rows that some model could not score are left out for all.")
     means = scores.groupby(level="model", sort=False).mean()
-    if len(few := [heat.few for heat in heats if heat.few]) == len(heats):
-        rows = np.concatenate([each[0] for each in few])
-        pooled = (np.concatenate([each[1][at] for each in few], axis=-1) for at in range(len(entrants)))
-        means = pd.DataFrame([e.truth.scores(rows, own) for e, own in zip(entrants, pooled, strict=True)], means.index)
+    if are_tiny(outcomes[0]):
+        together = [each.truth.scores(*pooled(own)) for each, own in zip(entrants, outcomes, strict=True)]
+        means = pd.DataFrame(together, means.index)
         notes.append("The test sets are so small that the summary is of all their predictions pooled.")
-    overlap = sum(heat.scored for heat in heats) / sum(heat.trained for heat in heats)
+    overlap = sum(each.scored for each in outcomes[0]) / sum(each.trained for each in outcomes[0])
     return Comparison(scores, resampling, notes, entrants[0].truth.fit, overlap, means)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from deviance.data.columns import Array, Column, Factor, as_factor
 from deviance.data.folds import by_unit, hands, shuffled_within
@@ -25,13 +26,17 @@ class Resample:
 
 def strata_of(column: Column) -> Array:
     """A code from 0 for each row. Gaps are a stratum too."""
-    factor = as_factor(column)
-    if isinstance(column, Factor) or len(factor.levels) <= _MOST_NUMBERS:
+    values = column.codes if isinstance(column, Factor) else column.floats()
+    if isinstance(column, Factor) or not (_has_many(values[:1_000]) or _has_many(values)):
         # By first appearance, so that the draws do not depend on how the levels are stored.
-        present, first = np.unique(factor.codes, return_index=True)
-        return np.argsort(np.argsort(first))[np.searchsorted(present, factor.codes)]
-    values = column.floats()
-    return np.where(np.isnan(values), 4, np.searchsorted(np.nanquantile(values, [0.25, 0.5, 0.75]), values))
+        strata = pd.factorize(values, use_na_sentinel=False)[0]
+    else:
+        strata = np.where(np.isnan(values), 4, np.searchsorted(np.nanquantile(values, [0.25, 0.5, 0.75]), values))
+    return strata.astype(np.min_scalar_type(strata.max()))  # NumPy sorts narrow codes in linear time
+
+
+def _has_many(values: Array) -> bool:
+    return np.count_nonzero(~np.isnan(pd.unique(values))) > _MOST_NUMBERS
 
 
 def _others(rows: Array, size: int) -> Array:
@@ -45,22 +50,19 @@ class Urn:
 
     def __init__(self, table: Table, strata: Array | None, groups: str | Array | None, draws: Sampler, as_r: bool):
         self.size, self.draws, self.units = table.size, draws, units_of(table, groups)
-        self.strata, self.owners = by_unit(np.zeros(table.size, np.intp) if strata is None else strata, self.units)
+        self.strata, self.owners = by_unit(np.zeros(table.size, np.uint8) if strata is None else strata, self.units)
         self.count, self.noun = len(self.strata), "row" if self.units is None else "group"
         self.as_drawn = as_r  # R's rows come in the order of the draws
 
     @cached_property
-    def _members(self) -> tuple[Array, Array]:
-        """The rows in order of their units, and where each unit's begin."""
-        assert isinstance(self.owners, np.ndarray)
-        return np.argsort(self.owners, kind="stable"), np.append(0, np.cumsum(np.bincount(self.owners)))
+    def _by_stratum(self) -> list[Array]:
+        members = np.split(np.argsort(self.strata, kind="stable"), np.cumsum(np.bincount(self.strata))[:-1])
+        return [units for units in members if len(units)]
 
     def _rows(self, units: Array) -> Array:
         if self.units is None:
             return units if self.as_drawn else np.sort(units)
-        order, starts = self._members
-        sizes = starts[units + 1] - starts[units]
-        return np.sort(order[np.repeat(starts[units] - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())])
+        return np.repeat(np.arange(self.size), np.bincount(units, minlength=self.count)[self.owners])
 
     def folds(self, k: int) -> Iterator[Resample]:
         for hand in hands(self.strata, k, self.draws, self.noun):
@@ -82,8 +84,7 @@ class Urn:
         return Resample(train := self._rows(chosen), _others(train, self.size), self.units)
 
     def bootstrap(self) -> Resample:
-        groups = np.split(np.argsort(self.strata, kind="stable"), np.cumsum(np.bincount(self.strata))[:-1])
-        drawn = [units[self.draws.sample(len(units), len(units), replace=True)] for units in groups if len(units)]
+        drawn = [units[self.draws.sample(len(units), len(units), replace=True)] for units in self._by_stratum]
         train = self._rows(np.concatenate(drawn))
         return Resample(train, _others(train, self.size), np.arange(self.size) if self.units is None else self.units)
 

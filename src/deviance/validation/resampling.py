@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -62,28 +62,31 @@ class Resampling:
         """
         if self.stratify is True:
             raise DevianceError("Without a model there is no response to stratify by. Give stratify= a column name.")
-        return [(each.train, each.test) for each in self.resamples(as_table(data), None)]
+        return [(each.train, each.test) for each in self.resamples(as_table(data))]
 
-    def resamples(self, table: Table, response: Array | None, classes: bool = False) -> Iterator[Resample]:
-        """`response` has each row's stratum by the response, which by default counts only if that is `classes`."""
+    def resamples(
+        self, table: Table, by_response: Callable[[], Array] | None = None, classes: bool = False
+    ) -> Iterator[Resample]:
+        """`by_response` gives each row's stratum, which by default counts only if the response is `classes`."""
         if table.size < 2:
             raise DevianceError(f"A table of {counted(table.size, 'row')} cannot be divided.")
-        self._check_labels(table)
+        self.check_labels(table)
         if self.kind == "rolling":
             return draws.in_time(table, str(self.time), self.parts)
         if self.kind == "splits":
             return draws.as_given(table, self.given)
-        as_r = isinstance(self.seed, RSeed)
+        as_r, strata = isinstance(self.seed, RSeed), None
         if isinstance(self.stratify, str):
-            response = draws.strata_of(table.column(self.stratify))
-        elif not (self.stratify or (self.stratify is None and classes and not as_r)):
-            response = None
-        urn = draws.Urn(table, response, self.groups, sampler(self.seed), as_r)
+            strata = draws.strata_of(table.column(self.stratify))
+        elif by_response and (self.stratify or (self.stratify is None and classes and not as_r)):
+            strata = by_response()
+        urn = draws.Urn(table, strata, self.groups, sampler(self.seed), as_r)
         if self.kind == "kfold":
             return (each for _ in range(self.repeats) for each in urn.folds(self.parts))
         return (urn.holdout(self.train) if self.kind == "holdout" else urn.bootstrap() for _ in range(self.repeats))
 
-    def _check_labels(self, table: Table) -> None:
+    def check_labels(self, table: Table) -> None:
+        """That rows or groups given by position mean the same rows in this table."""
         if table.row_labels is None or table.whole is not None:
             return
         for labels, rows in zip(self.labels, self.given or [np.ones(table.size, bool)], strict=False):
@@ -99,6 +102,15 @@ class Resampling:
                     "The training rows are an Index of labels, which in this table are not its positions. "
                     "Pass the mask data.index.isin(rows), or use to_numpy() if they are positions."
                 )
+
+
+def checked(resampling: object) -> Resampling:
+    """A user's argument, which is ten folds by default."""
+    if resampling is None:
+        return kfold()
+    if not isinstance(resampling, Resampling):
+        raise DevianceError(f"The resampling must be such as kfold(10) or bootstrap(200), not {resampling!r}.")
+    return resampling
 
 
 def _random(kind: str, seed: Any, stratify: Any, groups: Any, **sizes: Any) -> Resampling:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -20,23 +20,8 @@ from deviance.fitting.predict import class_labels
 from deviance.metrics.evaluation import Evaluation
 from deviance.runtime.errors import counted, listing
 from deviance.validation.resampling import Resampling
+from deviance.validation.trials import Outcome, are_tiny, pooled
 from deviance.validation.truth import Truth
-
-FEW_ROWS = 10  # a test set with fewer has no scores worth averaging
-
-
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """Of one resample."""
-
-    trained: int
-    tested: int  # the held-out rows that have a response
-    problem: str
-    rows: Array  # those that were scored
-    predictions: Array | None = None
-    terms: tuple[str, ...] = ()
-    scores: dict[str, float] = field(default_factory=dict)
-    optimism: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,13 +35,11 @@ class Validation(Document, Plottable):
     _outcomes: list[Outcome]
     _apparent: dict[str, float]
 
-    def _by_resample(self, records: list[dict[str, Any]], columns: Any = None) -> pd.DataFrame:
-        return pd.DataFrame(records, pd.RangeIndex(len(records), name="resample"), columns)
-
     @property
     def scores(self) -> pd.DataFrame:
         """On the held-out rows: a row for each resample, missing if it failed, and a column for each metric."""
-        return self._by_resample([each.scores for each in self._outcomes], list(self._apparent)).astype(float)
+        values = [[each.scores.get(name, math.nan) for name in self._apparent] for each in self._outcomes]
+        return pd.DataFrame(np.array(values, float), columns=list(self._apparent)).rename_axis("resample")
 
     @property
     def apparent(self) -> pd.Series:
@@ -66,22 +49,12 @@ class Validation(Document, Plottable):
     @property
     def resamples(self) -> pd.DataFrame:
         """For each: the rows in `train`, those `scored` and `unscored`, whether it `failed`, and any `problem`."""
-        return self._by_resample(
-            [
-                {
-                    "train": each.trained,
-                    "scored": len(each.rows),
-                    "unscored": each.tested - len(each.rows),
-                    "failed": each.predictions is None,
-                    "problem": each.problem,
-                }
-                for each in self._outcomes
-            ]
-        )
+        rows = [(each.trained, each.scored, each.unscored, each.failed, each.problem) for each in self._outcomes]
+        return pd.DataFrame(rows, columns=["train", "scored", "unscored", "failed", "problem"]).rename_axis("resample")
 
     @cached_property
     def _fitted(self) -> list[Outcome]:
-        return [each for each in self._outcomes if each.predictions is not None]
+        return [each for each in self._outcomes if not each.failed]
 
     @property
     def failed(self) -> int:
@@ -91,7 +64,7 @@ class Validation(Document, Plottable):
     @property
     def unscored(self) -> int:
         """How many times a fit could not score a held-out row."""
-        return sum(each.tested - len(each.rows) for each in self._fitted)
+        return sum(each.unscored for each in self._fitted)
 
     @property
     def selected(self) -> pd.Series:
@@ -102,8 +75,7 @@ class Validation(Document, Plottable):
 
     @cached_property
     def _held_out(self) -> tuple[Array, Array]:
-        pieces: Any = [(each.rows, each.predictions) for each in self._fitted]
-        return tuple(np.concatenate(each, axis=-1) for each in zip(*pieces, strict=True))  # type: ignore[return-value]
+        return pooled(self._fitted)
 
     @cached_property
     def pooled(self) -> Evaluation:
@@ -119,7 +91,7 @@ class Validation(Document, Plottable):
     def predictions(self) -> pd.DataFrame:
         """For each held-out row: its `resample` and position (`row`), `actual`, `predicted`, and any `p_CLASS`."""
         truth, (rows, predictions) = self._truth, self._held_out
-        resamples = np.repeat(np.arange(len(self._outcomes)), [len(each.rows) for each in self._outcomes])
+        resamples = np.repeat(np.arange(len(self._outcomes)), [each.scored for each in self._outcomes])
         columns: dict[str, Any] = {"resample": resamples, "row": rows}
         if truth.values.ndim == 2:
             columns |= {f"n_{label(each)}": n[rows] for each, n in zip(truth.classes, truth.values, strict=True)}
@@ -140,8 +112,9 @@ class Validation(Document, Plottable):
         return self._truth.scores(*self._held_out)
 
     @property
-    def _pools(self) -> bool:
-        return bool(np.median([len(each.rows) for each in self._fitted]) < FEW_ROWS)
+    def is_pooled(self) -> bool:
+        """Whether the test sets are so small that `summary` scores all their predictions together."""
+        return are_tiny(self._fitted)
 
     def summary(self) -> pd.DataFrame:
         """For each metric: the `validated` mean, its `sd`, `min` and `max` over resamples, and the `apparent` score.
@@ -153,7 +126,7 @@ class Validation(Document, Plottable):
             table = pd.DataFrame(
                 {"validated": scores.mean(), "sd": scores.std(), "min": scores.min(), "max": scores.max()}
             )
-        if self._pools:
+        if self.is_pooled:
             table["validated"] = pd.Series(self._pooled_scores)
         table["apparent"] = self.apparent
         if self.resampling.kind == "bootstrap":
@@ -166,14 +139,14 @@ class Validation(Document, Plottable):
         """What to watch out for, the gravest first."""
         notes, total = [], len(self._outcomes)
         if self.failed:
-            first = next(each.problem for each in self._outcomes if each.predictions is None)
+            first = next(each.problem for each in self._outcomes if each.failed)
             notes.append(
                 f"{self.failed:,} of {total:,} resamples failed, and are left out of the scores. First: {first}"
             )
         if self.unscored:
             notes.append(
-                f"{self.unscored:,} of {sum(each.tested for each in self._fitted):,} held-out rows could not be "
-                "scored, for a gap or a level absent from their training rows. Try Impute() or PoolRare()."
+                f"{self.unscored:,} of {self.unscored + sum(each.scored for each in self._fitted):,} held-out rows "
+                "could not be scored, for a gap or a level absent from their training rows. Try Impute() or PoolRare()."
             )
         if doubts := [each.problem for each in self._fitted if each.problem]:
             causes = listing(dict.fromkeys(text.partition(":")[0].partition(". ")[0] for text in doubts), 2)
@@ -182,8 +155,8 @@ class Validation(Document, Plottable):
             notes.append("The weights count cases, so those were resampled and not the rows.")
         if lacking := self._lacking:
             notes.append(f"{counted(lacking, 'row')} without a response or weight never scored.")
-        scored = self.scores.iloc[[at for at, each in enumerate(self._outcomes) if len(each.rows)]]
-        if self._pools:
+        scored = self.scores.iloc[[at for at, each in enumerate(self._outcomes) if each.scored]]
+        if self.is_pooled:
             notes.append("The test sets are so small that the validated scores are of all their predictions pooled.")
         elif undefined := [f"{name} ({count:,})" for name, count in scored.isna().sum().items() if count]:
             notes.append(f"Undefined in some resamples, and averaged over the others: {listing(undefined)}.")

@@ -15,16 +15,14 @@ from deviance.data.table import MOST_GATHERED, Chunk, Table
 from deviance.design.factors import Tally, recoded
 from deviance.fitting.base import BaseFit
 from deviance.fitting.recipes import repeatable
-from deviance.runtime.errors import DevianceError, collecting_warnings, warn
+from deviance.runtime.errors import DevianceError, collecting_warnings
 from deviance.runtime.progress import Progress
 from deviance.runtime.seeds import generator
-from deviance.runtime.threads import Computing
 from deviance.validation.resampling import Resampling
-from deviance.validation.result import Outcome, Validation
+from deviance.validation.result import Validation
 from deviance.validation.sums import Mask, Sums, confusion_of, sums_of
-from deviance.validation.trials import Plan, strata_by_response, without_reference
-from deviance.validation.truth import Truth, truth_of
-from deviance.validation.validate import nothing_scored
+from deviance.validation.trials import Outcome, Plan, strata_by_response, without_reference
+from deviance.validation.truth import truth_of
 
 _SHARES = 1_000_000  # into which a hashed hold-out divides the rows
 
@@ -32,40 +30,31 @@ _SHARES = 1_000_000  # into which a hashed hold-out divides the rows
 def validate(fit: BaseFit, resampling: Resampling) -> Validation:
     if resampling.kind == "bootstrap":
         raise not_in_memory("The bootstrap, unlike kfold,")
-    table, outcomes, pooled = fit.raw_table, [], None
-    with Computing(), Progress("Validation", "resamples") as progress:
+    table, plan, outcomes, pooled = fit.raw_table, without_reference(repeatable(fit)), [], None
+    with Progress("Validation", "resamples") as progress:
         for train, test in _resamples(fit, resampling):
-            outcome, sums = _outcome(without_reference(repeatable(fit)), fit, table.where(train), test)
+            outcome, sums = _outcome(plan, fit, table.where(train), test)
             outcomes.append(outcome)
             pooled = pooled + sums if pooled and sums else pooled or sums
             progress.advance()
-        if pooled is None or not pooled.scored:
-            raise nothing_scored([each.problem for each in outcomes if each.predictions is None])
-        own = sums_of(fit, fit, table, fit.recipe.weights)
-        truth = replace(_truth(fit, table.parts.first()), known=np.ones(1, bool))
-    sums_kept = pooled, table.size - own.known
-    found = StreamedValidation(fit, resampling, truth, table, outcomes, own.scores(truth.event), *sums_kept)
-    if found.failed:
-        warn(found.notes[0])
-    return found
+    own = sums_of(fit, fit, table, fit.recipe.weights)
+    # Without any class that only rows dropped from the fit have.
+    truth = replace(truth_of(fit, table.parts.first(), fit.recipe.weights), classes=fit.response.classes)
+    return StreamedValidation(
+        fit, resampling, truth, table, outcomes, own.scores(truth.event), pooled, table.size - own.known
+    )
 
 
-def _truth(fit: BaseFit, part: Table) -> Truth:
-    """Without any class that only rows dropped from the fit have."""
-    return replace(truth_of(fit, part, fit.recipe.weights), classes=fit.response.classes)
-
-
-def _outcome(plan: Plan, parent: BaseFit, training: Table, test: Mask) -> tuple[Outcome, "Sums | None"]:
-    nothing: Any = range(0)
+def _outcome(plan: Plan, parent: BaseFit, training: Table, test: Mask) -> tuple[Outcome, Sums | None]:
     try:
         with collecting_warnings() as doubts:
             fit = plan.fit(training)
     except DevianceError as error:
-        return Outcome(training.size, 0, str(error), nothing), None
+        return Outcome(training.size, str(error), failed=True), None
     sums = sums_of(parent, fit, parent.raw_table, parent.recipe.weights, test)
-    rows: Any = range(sums.scored)  # only their number is kept
     scores = sums.scores(parent.response.event_code) if sums.scored else {}
-    return Outcome(training.size, sums.known, "".join(doubts[:1]), rows, np.zeros(0), fit.chosen_terms, scores), sums
+    counts = sums.scored, sums.known - sums.scored
+    return Outcome(training.size, "".join(doubts[:1]), False, fit.chosen_terms, *counts, scores), sums
 
 
 def _resamples(fit: BaseFit, resampling: Resampling) -> Iterator[tuple[Mask, Mask]]:
@@ -73,11 +62,9 @@ def _resamples(fit: BaseFit, resampling: Resampling) -> Iterator[tuple[Mask, Mas
     table = fit.raw_table
     if table.size <= MOST_GATHERED:
         narrow = _on_demand(table)
-        truth = truth_of(fit, narrow, None)
-        for each in resampling.resamples(narrow, strata_by_response(truth), fit.response.kind == "classes"):
-            yield tuple(
-                partial(_marked, np.packbits(np.isin(narrow.numbers, rows))) for rows in (each.train, each.test)
-            )  # type: ignore[misc]
+        strata = partial(strata_by_response, truth_of(fit, narrow, None))
+        for each in resampling.resamples(narrow, strata, fit.response.kind == "classes"):
+            yield _marking(each.train, table.size), _marking(each.test, table.size)
         return
     if resampling.kind not in ("kfold", "holdout") or not isinstance(resampling.groups, str | None):
         raise not_in_memory(f"Past {MOST_GATHERED:,} rows, this resampling, unlike kfold and holdout,")
@@ -86,7 +73,12 @@ def _resamples(fit: BaseFit, resampling: Resampling) -> Iterator[tuple[Mask, Mas
         held = [(fold, fold + 1) for fold in range(resampling.parts)]
         folds = HashedFolds(resampling.parts if resampling.kind == "kfold" else _SHARES, salt)
         for span in held if resampling.kind == "kfold" else [(round(resampling.train * _SHARES), _SHARES)]:
-            yield tuple(partial(_hashed, folds, resampling.groups, span, side) for side in (False, True))  # type: ignore[misc]
+            side = partial(_hashed, folds, resampling.groups, span)
+            yield partial(side, False), partial(side, True)
+
+
+def _marking(rows: Array, size: int) -> Mask:
+    return partial(_marked, np.packbits(np.bincount(rows, minlength=size)))
 
 
 def _marked(bits: Array, part: Table) -> Array:
@@ -124,7 +116,7 @@ def _on_demand(table: Table) -> Table:
 class StreamedValidation(Validation):
     """It keeps no predictions, so it has the pooled `confusion` table but nothing else by row."""
 
-    _pooled: Sums
+    _pooled: Any  # the `Sums` of all the resamples
     _unknown: int
 
     @property

@@ -1,8 +1,9 @@
 """Fitting recipes to resamples and scoring the rows that they left out."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import TypeVar
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -16,30 +17,35 @@ from deviance.runtime.progress import Progress
 from deviance.runtime.threads import ordered_map
 from deviance.runtime.workers import cluster_client, on_workers
 from deviance.validation.draws import Resample, strata_of
-from deviance.validation.resampling import Resampling, kfold
+from deviance.validation.resampling import Resampling
 from deviance.validation.truth import Truth
 
-T = TypeVar("T")
 Plan = Recipe | Search
 
+_FEW_ROWS = 10  # a test set with fewer has no scores worth averaging
 _WORTH_THREADS = 100_000  # cells; smaller linear fits only queue for the interpreter
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
-    """One plan on one resample."""
+class Entrant:
+    plan: Plan
+    truth: Truth
+    table: Table
 
-    predictions: Array | None = None  # None if it failed
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """Of one plan on one resample."""
+
+    trained: int
+    problem: str  # why it failed, or else what it warned of
+    failed: bool = False
     terms: tuple[str, ...] = ()
-    problem: str = ""  # why it failed, or else what it warned of
-
-
-def checked(resampling: object) -> Resampling:
-    if resampling is None:
-        return kfold()
-    if not isinstance(resampling, Resampling):
-        raise DevianceError(f"The resampling must be such as kfold(10) or bootstrap(200), not {resampling!r}.")
-    return resampling
+    scored: int = 0
+    unscored: int = 0  # held-out rows that have a response, but no prediction
+    scores: dict[str, float] = field(default_factory=dict)
+    optimism: dict[str, float] = field(default_factory=dict)
+    held_out: tuple[Array, Array] | None = None  # the rows that were scored, and their predictions
 
 
 def table_to_resample(fit: BaseFit, resampling: Resampling) -> Table:
@@ -63,33 +69,89 @@ def without_reference(plan: Plan) -> Plan:
     return start if isinstance(plan, Recipe) else plan.with_start(start)
 
 
-def trial(plan: Plan, truth: Truth, training: Table, testing: Table) -> Trial:
-    plan, start = without_reference(plan), _start(plan)
-    if start.learner is not None and start.learner.whole_columns:  # a tree's least node sizes count rows, not cases
-        training = as_counts(training, start.weights)
+def race(entrants: Sequence[Entrant], resampling: Resampling, keeps_predictions: bool = True) -> list[list[Outcome]]:
+    """Each entrant's outcome in each resample, on the held-out rows that all of them can score."""
+    entrants = [replace(each, plan=without_reference(each.plan)) for each in entrants]
+    truth, table, work = entrants[0].truth, entrants[0].table, partial(_heat, entrants, keeps_predictions)
+    resamples = resampling.resamples(table, partial(strata_by_response, truth), truth.fit.response.kind == "classes")
+    compiled = any(_is_of_trees(each.plan) for each in entrants)
+    heats: Iterable[list[Outcome]] = map(work, resamples)
+    if len(resampling) > 1 and (client := cluster_client()):
+        heats = on_workers(client, work, resamples)
+    elif len(resampling) > 1 and (compiled or table.size * len(table.names) >= _WORTH_THREADS):
+        heats = ordered_map(work, resamples)
+    found: list[list[Outcome]] = [[] for _ in entrants]
+    with Progress("Validation", "resamples") as progress:
+        for heat in heats:
+            for own, outcome in zip(found, heat, strict=True):
+                own.append(outcome)
+            progress.advance()
+    return found
+
+
+def _is_of_trees(plan: Plan) -> bool:
+    learner = _start(plan).learner
+    return learner is not None and learner.whole_columns
+
+
+def _heat(entrants: Sequence[Entrant], keeps_predictions: bool, resample: Resample) -> list[Outcome]:
+    tables = {id(each.table): each.table for each in entrants}  # so that those of one table share its columns
+    views = {key: (own.taken(resample.train, resample.units), own.taken(resample.test)) for key, own in tables.items()}
+    trials = [_trial(each, resample, *views[id(each.table)]) for each in entrants]
+    common = np.ones(len(resample.test), bool)
+    for each, (_, predictions) in zip(entrants, trials, strict=True):
+        common &= True if predictions is None else each.truth.scorable(resample.test, predictions)
+    rows, outcomes = resample.test[common], []
+    for each, (outcome, predictions) in zip(entrants, trials, strict=True):
+        if predictions is not None:
+            predictions = predictions if common.all() else predictions[..., common]
+            outcome = replace(
+                outcome,
+                scored=len(rows),
+                unscored=int(each.truth.known[resample.test].sum()) - len(rows),
+                scores=each.truth.scores(rows, predictions) if len(rows) else {},
+                held_out=(rows, predictions) if keeps_predictions else None,
+            )
+        outcomes.append(outcome)
+    return outcomes
+
+
+def _trial(entrant: Entrant, resample: Resample, training: Table, testing: Table) -> tuple[Outcome, Array | None]:
+    """The outcome before it is scored, and the predictions for the test rows unless it failed."""
+    plan, truth, trained = entrant.plan, entrant.truth, training.size
+    if _is_of_trees(plan):  # a tree's least node sizes count rows, not cases
+        training = as_counts(training, _start(plan).weights)
     try:
         with collecting_warnings() as doubts:
             fit: BaseFit = plan.fit(training)
-            return Trial(truth.predictions(fit, testing, "missing"), fit.chosen_terms, doubts[0] if doubts else "")
+            predictions = truth.predictions(fit, entrant.table if truth.with_optimism else testing, "missing")
     except DevianceError as error:
-        return Trial(problem=str(error))
+        return Outcome(trained, str(error), failed=True), None
+    outcome = Outcome(trained, "".join(doubts[:1]), terms=fit.chosen_terms)
+    if not truth.with_optimism:
+        return outcome, predictions
+    own, whole = truth.scores_among(predictions, resample.train), truth.scores_among(predictions)
+    return replace(outcome, optimism={name: own[name] - whole[name] for name in own}), predictions[..., resample.test]
 
 
-def over_resamples(
-    work: Callable[[Resample], T], resampling: Resampling, truth: Truth, table: Table, plans: Sequence[Plan]
-) -> Iterator[T]:
-    """The work's results in order. The resamples are drawn as they are needed, on the calling thread."""
-    learners = [_start(plan).learner for plan in plans]
-    compiled = any(learner is not None and learner.whole_columns for learner in learners)
-    threaded = len(resampling) > 1 and (compiled or table.size * len(table.names) >= _WORTH_THREADS)
-    resamples = resampling.resamples(table, strata_by_response(truth), truth.fit.response.kind == "classes")
-    with Progress("Validation", "resamples") as progress:
-        client = cluster_client() if len(resampling) > 1 else None
-        for result in (
-            on_workers(client, work, resamples) if client else (ordered_map if threaded else map)(work, resamples)
-        ):
-            progress.advance()
-            yield result
+def nothing_scored(failures: Iterable[str]) -> DevianceError:
+    if failure := next(iter(failures), ""):
+        return DevianceError(f"No resample gave a score. The first failure was: {failure}")
+    return DevianceError(
+        "No held-out row could be scored: each has a gap, or a level that its training rows lack. "
+        "Leave the groups or any identifier out of the formula, or use Impute() and PoolRare()."
+    )
+
+
+def are_tiny(outcomes: Sequence[Outcome]) -> bool:
+    """Whether the test sets are so small that their predictions must be pooled: one row's RMSE is its MAE."""
+    return bool(np.median([each.scored for each in outcomes]) < _FEW_ROWS)
+
+
+def pooled(outcomes: Sequence[Outcome]) -> tuple[Array, Array]:
+    """All the rows that were scored, and their predictions."""
+    pieces: list[Any] = [each.held_out for each in outcomes]
+    return np.concatenate([rows for rows, _ in pieces]), np.concatenate([each for _, each in pieces], axis=-1)
 
 
 def strata_by_response(truth: Truth) -> Array:

@@ -29,7 +29,7 @@ class Truth:
     values: Array  # numbers, codes of classes, or a row of counts for each class
     weights: Array | None
     known: Array  # the rows that have a response and some weight
-    with_line: bool = False  # whether two-class scores include the calibration line, which takes a fit of its own
+    with_optimism: bool = False  # for the bootstrap, whose scores of two classes include the calibration line too
 
     @property
     def event(self) -> int | None:
@@ -83,12 +83,18 @@ class Truth:
         if not self.classes:
             return number_scores(actual, predictions, weights)
         scores = class_scores(actual, self.predicted(predictions), predictions, self.event, weights)
-        if self.with_line and self.event is not None:
+        if self.with_optimism and self.event is not None:
             line = calibration_line(
                 actual == self.event, predictions[self.event], np.ones(len(actual)) if weights is None else weights
             )[0]
             scores |= {f"calibration_{k}": line[k] if np.isfinite(line[k]) else np.nan for k in ("intercept", "slope")}
         return scores
+
+    def scores_among(self, everyone: Array, rows: Array | None = None) -> dict[str, float]:
+        """Of whichever of these rows are scorable, by default all, given a prediction for each row of the table."""
+        rows = np.arange(len(self.known)) if rows is None else rows
+        rows = rows[self.scorable(rows, everyone[..., rows])]
+        return self.scores(rows, everyone[..., rows])
 
     def evaluation(self, rows: Array, predictions: Array, notes: list[str], kept: Array | None = None) -> Evaluation:
         actual, predictions, weights = self.arrays(rows, predictions)

@@ -20,14 +20,14 @@ from deviance.formula.terms import substituted
 from deviance.prepare.preparation import PreparedTable
 from deviance.runtime.errors import DevianceError, check_choice, collecting_warnings, counted, suggestion, whole_number
 from deviance.runtime.threads import Computing
-from deviance.validation.compare import LOSSES, Entrant, Heat, default_metric, race, score_table
+from deviance.validation.compare import LOSSES, default_metric, failures_in, scored_by_all
 from deviance.validation.draws import units_of
 from deviance.validation.resampling import Resampling
-from deviance.validation.result import FEW_ROWS
-from deviance.validation.trials import Plan, table_to_resample
-from deviance.validation.truth import truth_of
+from deviance.validation.trials import Entrant, Outcome, Plan, are_tiny, pooled, race, table_to_resample
+from deviance.validation.truth import Truth, truth_of
 
 MAX_CANDIDATES = 10_000
+_MOST_POOLED = 10_000_000  # held-out predictions, of all the candidates
 _TUNING = "tuning"
 _OF_EACH_ROW = (*LOSSES, "accuracy")
 
@@ -54,31 +54,14 @@ class Tuned:
             judge = self._judge(table)
             rows = table_to_resample(judge, self.resampling)
             truth, start = truth_of(judge, rows, self.start.weights), pinned(judge, self.start)
-            heats = race([Entrant(self._plan(each, start), truth, rows) for each in self.grid], self.resampling)
-            # One that fails everywhere must not cost the others their resamples.
-            among = [at for at in range(len(self.grid)) if any(heat.scores[at] for heat in heats)]
-            scores = score_table(heats, range(len(self.grid)), among or [0])
-            check_choice("metric", self.metric, list(scores.columns))
-            means, errors = self._means(scores[self.metric], heats)
-            if np.isnan(means).all():
-                raise DevianceError(
-                    f"{self.metric} is undefined in every resample. Use larger test sets or another metric."
-                )
+            entrants = [Entrant(self._plan(each, start), truth, rows) for each in self.grid]
+            may_pool = rows.size * len(self.grid) * self.resampling.repeats <= _MOST_POOLED
+            results = dict(enumerate(race(entrants, self.resampling, may_pool)))
+            means, errors = self._scores(truth, results)
             losses = means if self.metric in LOSSES else -means
             best = int(np.isclose(losses, np.nanmin(losses), rtol=1e-12, atol=0).argmax())  # rounding breaks no tie
             fit = self._final(self._plan(self.grid[best], self.start), table)
-        notes = [
-            f"Tuning chose {_spelled(self.grid[best])} from {counted(len(self.grid), 'candidate')}, by {self.metric} "
-            f"in {self.resampling}. The winner's score there is optimistic; validate() repeats the search."
-        ]
-        if failures := [(at, text) for heat in heats for at, text in enumerate(heat.failures) if text]:
-            first = f"with {_spelled(self.grid[failures[0][0]])}: {failures[0][1]}"
-            notes.append(f"{counted(len(failures), 'fit')} failed in tuning. First, {first}")
-        if unscored := sum(heat.unscored for heat in heats):
-            notes.append(
-                f"Tuning left out {counted(unscored, 'held-out row')} that some candidate could not score, "
-                "for a gap or an unseen level."
-            )
+        notes = self._notes(best, results)
         memo = fit.memo | {_TUNING: {"means": means, "errors": errors, "best": best}}
         return replace(fit, search=self, notes=(*fit.notes, *notes), memo=memo)
 
@@ -91,17 +74,43 @@ class Tuned:
         kept = replace(kept, units=table.units, raw=table) if isinstance(kept, PreparedTable) else table
         return replace(fit, table=kept)
 
-    def _means(self, scores: pd.Series, heats: Sequence[Heat]) -> tuple[Array, Array]:
-        """Each candidate's score and its standard error."""
-        table = scores.unstack("model").reindex(columns=range(len(self.grid)))
-        sizes = pd.Series([heats[at].scored for at in table.index], table.index)
-        if self.metric == "rmse" and sizes.median() < FEW_ROWS:  # pooled, or leave-one-out would give the mae
-            squares = (table**2).mul(sizes / sizes.mean(), axis=0)
-            means = np.sqrt(squares.mean())
-            return means.to_numpy(), (squares.sem() / (2 * means)).to_numpy()
-        if self.metric not in _OF_EACH_ROW and sizes.max() == 1:
+    def _scores(self, truth: Truth, results: Mapping[int, Sequence[Outcome]]) -> Array:
+        """Each candidate's score, and then its standard error."""
+        # One that fails everywhere must not cost the others their resamples.
+        among = {at: own for at, own in results.items() if any(each.scored for each in own)}
+        whole, found = scored_by_all(among or results), np.full((2, len(results)), np.nan)
+        for at, own in among.items():
+            found[:, at] = self._score(truth, [own[resample] for resample in whole])
+        if np.isnan(found[0]).all():
+            raise DevianceError(
+                f"{self.metric} is undefined in every resample. Use larger test sets or another metric."
+            )
+        return found
+
+    def _score(self, truth: Truth, outcomes: Sequence[Outcome]) -> tuple[float, float]:
+        check_choice("metric", self.metric, outcomes[0].scores)
+        if self.metric not in _OF_EACH_ROW and all(each.scored == 1 for each in outcomes):
             raise DevianceError(f"{self.metric} means nothing on one row. Use larger test sets or another metric.")
-        return table.mean().to_numpy(), table.sem().to_numpy()
+        values = pd.Series([each.scores[self.metric] for each in outcomes])
+        if outcomes[0].held_out is None or not are_tiny(outcomes):
+            return values.mean(), values.sem()
+        score = truth.scores(*pooled(outcomes))[self.metric]
+        return score, (values**2).sem() / (2 * score) if self.metric == "rmse" else values.sem()
+
+    def _notes(self, best: int, results: Mapping[int, Sequence[Outcome]]) -> list[str]:
+        notes = [
+            f"Tuning chose {_spelled(self.grid[best])} from {counted(len(self.grid), 'candidate')}, by {self.metric} "
+            f"in {self.resampling}. The winner's score there is optimistic; validate() repeats the search."
+        ]
+        if failures := failures_in(results):
+            first = f"with {_spelled(self.grid[failures[0][0]])}: {failures[0][1]}"
+            notes.append(f"{counted(len(failures), 'fit')} failed in tuning. First, {first}")
+        if unscored := sum(each.unscored for each in results[best]):
+            notes.append(
+                f"Tuning left out {counted(unscored, 'held-out row')} that some candidate could not score, "
+                "for a gap or an unseen level."
+            )
+        return notes
 
     def _judge(self, table: Table) -> BaseFit:
         """A model of the response alone, which knows its classes and event on these rows."""

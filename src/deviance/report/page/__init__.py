@@ -17,8 +17,7 @@ from deviance.report.page.subject import Subject, asset
 from deviance.report.wording import check_language, environment
 from deviance.runtime.errors import DevianceError, collecting_warnings
 from deviance.runtime.files import checked_path, replacing
-from deviance.validation.resampling import Resampling
-from deviance.validation.trials import checked
+from deviance.validation.resampling import Resampling, checked
 
 _MOST_LETTERS = 400  # of the formula in the heading; the code has it whole
 

@@ -39,7 +39,7 @@ def _figures(subject: Subject) -> pd.DataFrame:
     """The summary, and the `headline` score. R² in a small fold is biased low, so for numbers the folds are pooled."""
     validation = subject.validation
     table = validation.summary()
-    if subject.fit.response.classes or len(subject.resampling) == 1 or validation._pools:
+    if subject.fit.response.classes or len(subject.resampling) == 1 or validation.is_pooled:
         return table.assign(headline=table["validated"])
     return table.assign(headline=validation.pooled.scores, pooled=validation.pooled.scores)
 
@@ -129,7 +129,7 @@ def _remarks(subject: Subject) -> Iterator[Block]:
         remarks += [say("by_case")] * (table_to_resample(subject.fit, subject.resampling) is not subject.fit.raw_table)
         remarks += [say("unscored", count=validation.unscored)] * bool(validation.unscored)
         remarks += [say("resamples_warned", count=doubts.sum(), total=total)] * bool(doubts.any())
-        if validation._pools:
+        if validation.is_pooled:
             remarks.append(say("pooled_scores"))
         elif validation.scores[table["scored"] > 0].isna().any(axis=None):
             remarks.append(say("undefined_scores"))

@@ -51,7 +51,7 @@ class Subject:
         self.fit = fit if fit.table is None else replace(fit, table=_numbered(fit.table))
         self.language, self.has_rows = language, fit.table is not None
         if resampling is not None and self.has_rows:
-            resampling._check_labels(fit.raw_table)  # while the table has its own
+            resampling.check_labels(fit.raw_table)  # while the table has its own
         self.resampling = plan.resampling_for(fit) if resampling is None else replace(resampling, labels=())
         self._results: dict[str, Any] = {}
 
