@@ -241,3 +241,29 @@ def test_each_kind_with_each_feature(feature, name, tmp_path):
             feature(KINDS[name], tmp_path)
     else:
         feature(KINDS[name], tmp_path)
+
+
+@pytest.mark.parametrize("metric", ["rmse", "mae"])
+def test_tuning_comparing_and_validating_pool_tiny_test_sets_alike(metric):
+    rows, one_by_one = ROWS[:12], dv.kfold(12)
+    model = dv.lm("점수 ~ 나이", rows, weights="가중")
+    errors = (model.residuals() / (1 - model.influence()["leverage"])).abs()
+    power = {"rmse": 2, "mae": 1}[metric]
+    expected = np.average(errors**power, weights=rows["가중"]) ** (1 / power)
+    close(dv.validate(model, one_by_one).summary()["validated"][metric], expected)
+    close(dv.compare({"가": model, "나": model}, one_by_one).summary()[metric], [expected] * 2)
+    close(dv.tune(model, {"formula": ["~ 나이"]}, one_by_one, metric=metric).tuning[metric], [expected])
+
+
+@pytest.mark.parametrize("prepare", [[], [dv.Impute(), dv.Scale()]])
+@pytest.mark.parametrize("change", ["~ . - 나이", "~ . + log(기간)", "~ . + log(나이)", "~ . + 나이:소득"])
+def test_an_update_after_a_search_is_what_refitting_repeats(prepare, change):
+    rows = with_gaps(ROWS, "나이", "기간", "잡음")
+    model = dv.step(KINDS["lm"].fit(rows, prepare=prepare)).update(change)
+    same(model, model.refit(rows), 1e-12)
+
+
+def test_an_update_does_not_search_again():
+    model = dv.step(KINDS["lm"].fit(prepare=[dv.Scale()]))
+    with mock.patch("deviance.selection.stepwise.Walk", side_effect=AssertionError):
+        assert model.update("~ . - 나이").terms == [term for term in model.terms if term != "나이"]

@@ -224,3 +224,11 @@ def test_a_series_is_a_column_to_explore_prepare_and_split():
     assert str(dv.describe(months)) == str(dv.describe(months.to_frame()))
     close(dv.Scale().fit(months).apply(months)["x2"], (months - months.mean()) / months.std())
     assert list(map(len, dv.split(months))) == [700, 300]
+
+
+@pytest.mark.parametrize("step", [dv.Impute(), dv.Impute(columns="x"), dv.Scale(), dv.PoolRare()])
+def test_editing_a_prepared_table_leaves_the_original_alone(step):
+    data = pd.DataFrame({"x": [1.0, 2, 4], "z": [3.0, 1, 2], "g": pd.Categorical(list("aba"))}, [7, 7, 8])
+    before, prepared = data.copy(), step.fit(data).apply(data)
+    prepared.iloc[0] = prepared.iloc[1]
+    pd.testing.assert_frame_equal(data, before)

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import close, table
+from helpers import close, refuses, table
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -51,3 +51,8 @@ def test_nothing_that_was_given_is_silently_replaced():
         Regressor(weights="x1").fit(cement[["x1", "x2"]], cement["y"], sample_weight=cement["x3"])
     with pytest.raises(dv.DevianceError, match="'y'"):
         Regressor("~ y + x1").fit(cement[["x1", "x2"]], cement["y"])
+
+
+def test_an_unknown_option_is_refused_by_name():
+    with refuses("forest has no option 'tree'", "'trees'"):
+        Regressor(model="forest", tree=5).fit(np.eye(3), [1, 2, 3])

@@ -36,9 +36,9 @@ def prepared(recipe: Recipe, table: Table) -> Table:
         return table
     others = [parse(text if "~" in text else f"~ {text}") for text in recipe.later]
     classes = recipe.fitter == "firth" or (recipe.family or "").endswith("nomial")
-    roles = roles_in(formula_of(recipe), others, table, recipe.weights, recipe.aside, classes)
+    training = roles_in(formula_of(recipe), others, table, recipe.weights, recipe.aside, classes)
     keeps_gaps = recipe.learner is not None and recipe.learner.whole_columns
-    return learn_preparation(recipe.prepare, table, replace(roles, drops_gaps=not keeps_gaps))
+    return learn_preparation(recipe.prepare, replace(training, drops_gaps=not keeps_gaps))
 
 
 def with_extra_terms(recipe: Recipe, table: Table) -> Formula:

@@ -1,14 +1,13 @@
 """Recipes from a user's arguments, and from an earlier fit."""
 
 import numbers
-import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 
-from deviance.data.columns import label
+from deviance.data.columns import column_name, label
 from deviance.data.table import GIVEN_FOLDS, GIVEN_WEIGHTS, Table, as_table, with_array
 from deviance.fitting.base import BaseFit, Recipe, Search
 from deviance.fitting.notes import OPTIMISM
@@ -16,7 +15,7 @@ from deviance.fitting.penalty import Penalty
 from deviance.fitting.preparing import checked_steps
 from deviance.formula import nodes
 from deviance.formula.parse import parse
-from deviance.formula.terms import Terms, substituted, updated
+from deviance.formula.terms import Terms, expand, substituted, updated
 from deviance.runtime.errors import DevianceError, is_within
 
 
@@ -25,7 +24,7 @@ def recipe_from(fitter: str, formula: str, family: Any, baseline: Any, **options
     parse(formula)
     if not isinstance(baseline, Mapping | None):
         raise DevianceError('baseline must map each factor to a level, as in baseline={"stage": "II"}.')
-    levels = {unicodedata.normalize("NFC", str(name)): label(level) for name, level in (baseline or {}).items()}
+    levels = {column_name(name): label(level) for name, level in (baseline or {}).items()}
     for option in ("positive", "reference"):
         if options.get(option) is not None:
             options[option] = label(options[option])
@@ -37,7 +36,7 @@ def with_rows(recipe: Recipe, data: Any, weights: Any) -> tuple[Recipe, Table]:
     """`weights` is a column name or an array; None keeps the recipe's."""
     table = as_table(data)
     if isinstance(weights, str):
-        recipe = replace(recipe, weights=unicodedata.normalize("NFC", weights))
+        recipe = replace(recipe, weights=column_name(weights))
     elif weights is not None:
         recipe, table = replace(recipe, weights=GIVEN_WEIGHTS), with_array(table, GIVEN_WEIGHTS, weights)
     elif recipe.weights == GIVEN_WEIGHTS and GIVEN_WEIGHTS not in table.names:
@@ -56,7 +55,7 @@ def with_folds(data: Any, folds: Any) -> tuple[Table, int | str]:
     if pd.api.types.is_list_like(folds):
         return with_array(table, GIVEN_FOLDS, folds), GIVEN_FOLDS
     if isinstance(folds, str):
-        return table, unicodedata.normalize("NFC", folds)
+        return table, column_name(folds)
     if not (isinstance(folds, numbers.Integral) and int(folds) >= 2):
         raise DevianceError(f"folds must be a count from 2 up, a column name or a label for each row, not {folds!r}.")
     return table, int(folds)
@@ -117,13 +116,24 @@ class Updated:
 
     def fit(self, table: Table) -> Any:
         start = self.earlier(self.start.reaching(self.change))
-        first = (self.before.with_start(start) if self.before else start).fit(table)
+        return self.applied_to((self.before.with_start(start) if self.before else start).fit(table))
+
+    def applied_to(self, first: BaseFit) -> Any:
+        """The change, given what the steps and the earlier search made of the table."""
         table = first.training_table
         recipe = with_terms(first.recipe, updated(first.blueprint.terms, self.change), table)
-        if start.formula != self.start.formula:
+        if self.earlier(self.start).formula != self.start.formula:
             recipe = _with_classes_of(self.start, recipe)
         fit = recipe.fit(table)
         return replace(fit, search=self, notes=(*(note for note in first.notes if OPTIMISM in note), *fit.notes))
+
+
+def is_prepared_for(fit: BaseFit, formula: str | None) -> bool:
+    """Whether the fit's steps would have learned the same had they known of this later formula."""
+    if formula is None or not fit.start.prepare:
+        return True
+    own, later = fit.blueprint.terms, expand(parse(formula if "~" in formula else f"~ {formula}"))
+    return bool(own.terms) and {*later.variables, *later.offsets} <= {*own.variables, *own.offsets}
 
 
 def _with_classes_of(other: Recipe, recipe: Recipe) -> Recipe:
@@ -134,9 +144,10 @@ def update(fit: BaseFit, change: str) -> Any:
     terms, start, table = updated(fit.blueprint.terms, change), fit.start, fit.raw_table
     if terms.response != fit.blueprint.terms.response:
         return _with_response(fit, terms, change).fit(table)
-    remembers = start.prepare or fit.search
-    plan = Updated(start, fit.search, change) if remembers else with_terms(fit.recipe, terms, table)
-    return replace(plan.fit(table), threshold=fit.threshold)
+    if not start.prepare and fit.search is None:
+        return replace(with_terms(fit.recipe, terms, table).fit(table), threshold=fit.threshold)
+    plan = Updated(start, fit.search, change)
+    return replace(plan.applied_to(fit) if is_prepared_for(fit, change) else plan.fit(table), threshold=fit.threshold)
 
 
 def _with_response(fit: BaseFit, terms: Terms, change: str) -> Recipe | Search:

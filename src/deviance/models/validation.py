@@ -16,15 +16,19 @@ M = TypeVar("M", bound=Model[Any])
 
 
 def validate(model: Model[Any], resampling: Resampling | None = None) -> Validation:
-    """The model's scores on held-out rows, by default in ten folds.
+    """The model's scores on held-out rows.
 
-    Its preparation, selection and tuning are all repeated in each resample.
+    `resampling` comes from `kfold`, `holdout`, `bootstrap`, `rolling` or `splits`, and is by default ten folds.
+    The model's preparation, selection and tuning are all repeated in each resample.
     """
     return validating.validate(_fit_of(model), checked(resampling))
 
 
 def compare(models: Mapping[str, Model[Any]], resampling: Resampling | None = None) -> comparing.Comparison:
-    """Models of one table, validated on the same resamples and scored on the same rows, with paired differences."""
+    """Models of one table, validated on the same resamples and scored on the same rows, with paired differences.
+
+    `models` maps a name to each, and `resampling` is as in `validate`.
+    """
     if not isinstance(models, Mapping) or len(models) < 2:
         raise DevianceError('compare needs two or more models by name, as in {"small": first, "large": second}.')
     fits = {str(name): _fit_of(model) for name, model in models.items()}
@@ -38,6 +42,7 @@ def tune(model: M, grid: Any, resampling: Resampling | None = None, *, metric: s
 
     `grid` lists values by option, as in `{"alpha": [0, 1], "KeepBest.k": [5, 10]}`, or is a list of settings.
     `metric` is by default "rmse" or "brier". The result remembers the search, so validating it is nested.
+    `resampling` is as in `validate`.
     """
     _fit_of(model).raw_table.require_in_memory("tune, unlike validate,")
     return model._after(tuning.tune(_fit_of(model), grid, checked(resampling), metric))

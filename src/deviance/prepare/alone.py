@@ -1,20 +1,21 @@
 """A step used without a model."""
 
-import unicodedata
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from deviance.data.frames import to_frame
-from deviance.data.table import as_table
+from deviance.data.columns import Column, Numbers, column_name
+from deviance.data.frames import to_frame, to_values
+from deviance.data.table import Table, as_table
 from deviance.design.learn import expanded
 from deviance.display.document import Bullets, Document, Section
 from deviance.explore.tables import as_column, check_text
 from deviance.formula import nodes
 from deviance.formula.parse import Formula
-from deviance.prepare.preparation import Roles, learn_preparation
+from deviance.prepare.preparation import Preparation, learn_change
 from deviance.prepare.roles import response_of
-from deviance.prepare.step import Step
+from deviance.prepare.step import Step, Training
 from deviance.runtime.errors import DevianceError
 from deviance.runtime.threads import Computing
 
@@ -27,7 +28,9 @@ class FittedStep(Document):
         self._of_series = isinstance(data, pd.Series)
         if table.size == 0:
             raise DevianceError("The table has no rows.")
-        target = None if response is None else nodes.name(unicodedata.normalize("NFC", response))
+        if not isinstance(response, str | None):
+            raise DevianceError('response must name a column of the table, as in fit(data, response="y").')
+        target = None if response is None else nodes.name(column_name(response))
         for name in (*(step.columns or ()), *([target.name] if target else [])):
             table.require(name)
         with Computing():
@@ -39,25 +42,37 @@ class FittedStep(Document):
             for name in used if step.columns is None else ():
                 check_text(table, name)
             response_in = None if target is None else lambda rows: response_of(target, rows, None, False)
-            roles = Roles(used, used, [target.name] if target else [], response=response_in)
-            self._preparation = learn_preparation([step], table, roles).preparation
-        self.learned = self._preparation.changes[0]
+            training = Training(table, used, used, [target.name] if target else [], response_in)
+            self.learned = learn_change(step, training)
+        self._preparation = Preparation.of([self.learned], table)
 
     @property
     def notes(self) -> list[str]:
+        """What it did, in words."""
         return self._preparation.notes
 
     def apply(self, data: Any) -> pd.DataFrame:
         """The table after the step. Columns that it does not touch stay as they are."""
         data = as_column(data) if self._of_series else data
-        table, made = as_table(data), list(self.learned.reads)
+        table, made = as_table(data), self.learned.reads
         with Computing():
             prepared = self._preparation.apply(table, made)
-        frame = to_frame(table, data)
-        changed = to_frame(prepared, names=made)
         kept = [name for name in prepared.names if name not in prepared.hidden]
-        frame = frame.set_axis(list(table.names), axis=1).drop(columns=made, errors="ignore")
-        return pd.concat([frame, changed], axis=1)[kept]
+        frame = to_frame(table, data) if any(name not in made for name in kept) else pd.DataFrame(index=table.index)
+        columns = {
+            name: _own(prepared.column(name), table, name) if name in made else frame.iloc[:, table.names[name]]
+            for name in kept
+        }
+        return pd.DataFrame(columns, frame.index, copy=False)
 
     def _sections(self) -> list[Section]:
         return [Bullets(repr(self.step), self.notes or ["It changes nothing."])]
+
+
+def _own(column: Column, given: Table, name: str) -> Any:
+    """Values that can be edited without reaching the user's table, as those of a column without gaps would."""
+    values, before = to_values(column), given.column(name) if name in given.names else None
+    shared = (
+        isinstance(before, Numbers) and isinstance(values, np.ndarray) and np.may_share_memory(values, before.values)
+    )
+    return values.copy() if shared else values

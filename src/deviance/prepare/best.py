@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 from scipy import special
 
 from deviance.data.columns import Array, Column, Factor, as_factor, gaps_in
+from deviance.metrics.scores import mean
 from deviance.prepare.step import Change, Step, Training, finite_values
 from deviance.runtime.errors import DevianceError, listing, whole_number
 
@@ -19,12 +22,14 @@ _NO_TEST = (0.0, 1.0, math.inf)
 class KeepBest(Step):
     """Keeps the `k` columns with the least p-values in a test of each alone against the response.
 
-    It is an F test, or chi-squared for labels against classes. Ties go to the earlier column.
+    It is an F test, or chi-squared for labels against classes. Ties go to the earlier column. It chooses among
+    the `columns` named, or else all that `.` brings into the formula.
     """
 
     k: int
 
-    drops = True
+    drops: ClassVar[bool] = True
+    streams: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -49,63 +54,79 @@ class KeepBest(Step):
 
 @dataclass(frozen=True)
 class _Target:
-    rows: Array  # of the table; one with counts of several classes appears for each
+    rows: Array | slice  # of the table; one with counts of several classes appears for each
     values: Array  # numbers, or codes of classes
-    weights: Array
-    are_counts: bool  # whether each unit of weight is an observation
+    weights: Array | None
+    are_counts: bool = False  # whether each unit of weight is an observation
 
     @staticmethod
     def of(response: Column, weights: Array | None) -> "_Target":
         known = ~gaps_in(response) & (True if weights is None else weights > 0)
-        weights = np.ones(len(known)) if weights is None else weights
         if not isinstance(response, Factor) and response.values.ndim == 2 and len(response.values) > 1:
-            classes, rows = np.nonzero((response.values > 0) & known)
-            return _Target(rows, classes, response.values[classes, rows] * weights[rows], True)
-        rows = np.flatnonzero(known)
+            classes, at = np.nonzero((response.values > 0) & known)
+            return _Target(at, classes, response.values[classes, at] * (1 if weights is None else weights[at]), True)
+        rows = slice(None) if known.all() else np.flatnonzero(known)
         if isinstance(response, Factor):
-            return _Target(rows, response.codes[rows].astype(np.intp), weights[rows], False)
-        values = response.floats().reshape(-1)[rows]
-        if len(rows) and ((values == values.min()) | (values == values.max())).all():  # two classes
-            values = (values == values.max()).astype(np.intp)
-        return _Target(rows, values, weights[rows], False)
+            values = response.codes[rows].astype(np.intp)
+        elif len(values := response.floats().reshape(-1)[rows]):
+            highest = values == values.max()
+            values = highest.astype(np.intp) if (highest | (values == values.min())).all() else values  # two classes
+        return _Target(rows, values, None if weights is None else weights[rows])
 
     def test(self, training: Training, name: str) -> _Test:
         if training.is_labels(name):
             x = as_factor(training.table.column(name)).codes[self.rows].astype(np.intp)
-            known = x >= 0
+            gaps = x < 0
         else:
-            x = finite_values(training.table, name)[self.rows]
-            known = ~np.isnan(x)
-        x, y, weights = (
-            (x, self.values, self.weights) if known.all() else (x[known], self.values[known], self.weights[known])
-        )
-        if len(x) < 3 or x.min() == x.max() or y.min() == y.max():
+            gaps = np.isnan(x := finite_values(training.table, name)[self.rows])
+        if not gaps.any():
+            return self._against(x)
+        weights = None if self.weights is None else self.weights[~gaps]
+        return replace(self, values=self.values[~gaps], weights=weights)._against(x[~gaps])
+
+    @cached_property
+    def _spread(self) -> "_Spread":
+        return _Spread(self.values, self.weights)
+
+    @cached_property
+    def _varies(self) -> bool:
+        return bool(self.values.min() < self.values.max())
+
+    def _against(self, x: Array) -> _Test:
+        y, weights = self.values, self.weights
+        if len(x) < 3 or (x[0] == x[-1] and x.min() == x.max()) or not self._varies:
             return _NO_TEST
-        size = float(weights.sum()) if self.are_counts else len(x)
+        size = float(weights.sum()) if weights is not None and self.are_counts else len(x)
         if x.dtype.kind == y.dtype.kind == "i":
             return _chi_squared(x, y, weights, size)
-        share, df = _explained(y, x, weights) if y.dtype.kind == "i" else _explained(x, y, weights)
+        if y.dtype.kind == "i":
+            share, df = _Spread(x, weights).between(y)
+        else:
+            share, df = self._spread.between(x) if x.dtype.kind == "i" else self._spread.along(_Spread(x, weights))
         left = size - df - 1
         return (share / df / max(1 - share, 1e-14) * left, df, left) if left > 0 else _NO_TEST
 
 
-def _explained(by: Array, values: Array, weights: Array) -> tuple[float, int]:
-    """The share of the values' variance that groups or a straight line explain, and the degrees of freedom."""
-    centred = values - weights @ values / weights.sum()
-    weighted = weights * centred
-    if by.dtype.kind == "i":
-        sizes, sums = np.bincount(by, weights), np.bincount(by, weighted)
-        between, df = (sums[sizes > 0] ** 2 / sizes[sizes > 0]).sum(), int(np.count_nonzero(sizes)) - 1
-    else:
-        by = by - weights @ by / weights.sum()
-        between, df = (by @ weighted) ** 2 / (weights @ by**2), 1
-    return float(between / (centred @ weighted)), df
+class _Spread:
+    """Numbers about their mean. Each method gives a share of their variance, and its degrees of freedom."""
+
+    def __init__(self, values: Array, weights: Array | None) -> None:
+        self.weights, self.centred = weights, values - mean(values, weights)
+        self.weighted = self.centred if weights is None else weights * self.centred
+        self.squares = self.centred @ self.weighted
+
+    def between(self, groups: Array) -> tuple[float, int]:
+        sizes, sums = np.bincount(groups, self.weights), np.bincount(groups, self.weighted)
+        return float((sums[sizes > 0] ** 2 / sizes[sizes > 0]).sum() / self.squares), int(np.count_nonzero(sizes)) - 1
+
+    def along(self, other: "_Spread") -> tuple[float, int]:
+        return float((other.centred @ self.weighted) ** 2 / other.squares / self.squares), 1
 
 
-def _chi_squared(x: Array, y: Array, weights: Array, size: float) -> _Test:
+def _chi_squared(x: Array, y: Array, weights: Array | None, size: float) -> _Test:
     classes = int(y.max()) + 1
     table = np.bincount(x * classes + y, weights, (int(x.max()) + 1) * classes).reshape(-1, classes)
-    table = table[table.any(axis=1)][:, table.any(axis=0)] / weights.sum()
+    table = table[table.any(axis=1)][:, table.any(axis=0)] / table.sum()
     expected = np.outer(table.sum(axis=1), table.sum(axis=0))
     df = (table.shape[0] - 1) * (table.shape[1] - 1)
     return size * float(((table - expected) ** 2 / expected).sum()) / df, df, math.inf

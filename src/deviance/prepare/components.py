@@ -9,7 +9,7 @@ import numpy as np
 from deviance.data.columns import Array, Column, Numbers
 from deviance.explore.pca import axes_of, projected
 from deviance.prepare.step import Change, Fetch, Step, Training, is_measured, unused_name
-from deviance.runtime.errors import DevianceError, counted, is_within, listing, whole_number
+from deviance.runtime.errors import DevianceError, check_flag, counted, is_within, listing, whole_number
 
 _NEGLIGIBLE = 1e-11  # of the first component's deviation, below which one is rounding error
 _USUAL_VARIANCE = 0.95
@@ -39,6 +39,7 @@ class PrincipalComponents(Step):
     """Replaces the columns of numbers with components PC1, PC2 and so on, as `pca` finds them.
 
     It keeps the first `k`, or enough for this share of the `variance` (0.95). A row with a gap has no components.
+    With `correlation=False` the columns are not scaled first. `columns` limits it to those named.
     """
 
     k: int | None = None
@@ -46,11 +47,13 @@ class PrincipalComponents(Step):
     correlation: bool = True
 
     drops: ClassVar[bool] = True
+    streams: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.k is not None:
-            whole_number("k", self.k, 1)
+        k = None if self.k is None else whole_number("k", self.k, 1)
+        check_flag("correlation", self.correlation)
+        vars(self).update(k=k, correlation=bool(self.correlation))
         if self.variance is not None and (self.k is not None or not is_within(self.variance, 1e-9, 1)):
             raise DevianceError("Give either k, a number of components, or variance, a share above 0 and up to 1.")
 

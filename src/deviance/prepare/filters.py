@@ -4,6 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
+from deviance.data.columns import Numbers
+from deviance.data.table import Table
 from deviance.explore.correlation import check_rule, correlated
 from deviance.explore.variance import check_limits, variety
 from deviance.prepare.step import Change, Step, Training, is_measured
@@ -12,30 +16,49 @@ from deviance.runtime.errors import counted, listing
 
 @dataclass(frozen=True)
 class DropNearZeroVariance(Step):
-    """Drops the columns that `near_zero_variance` finds in the training rows."""
+    """Drops the columns that `near_zero_variance` finds in the training rows.
+
+    A column goes if it is constant, or if its commonest value is over `frequency_ratio` times as common as the next
+    and its distinct values number at most `percent_unique` per cent of the rows. `columns` limits it to those named.
+    """
 
     frequency_ratio: float = 19
     percent_unique: float = 10
 
     drops: ClassVar[bool] = True
+    streams: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_limits(self.frequency_ratio, self.percent_unique)
 
     def learn(self, training: Training, columns: Sequence[str]) -> Change:
-        figures = variety(training.table, columns, self.frequency_ratio, self.percent_unique)
+        if not (doubtful := [name for name in columns if not self._is_plainly_varied(training.table, name)]):
+            return Change()
+        figures = variety(training.table, doubtful, self.frequency_ratio, self.percent_unique)
         return _dropping(self, list(figures.index[figures["near_zero"]]), "near-zero variance")
+
+    def _is_plainly_varied(self, table: Table, name: str) -> bool:
+        """Whether its first rows alone have enough distinct numbers, which spares counting the rest."""
+        if not isinstance(column := table.column(name), Numbers):
+            return False
+        most = int(table.size * self.percent_unique / 100) + 1
+        return int(np.isfinite(np.unique(column.values[: most * 5 // 4 + 1])).sum()) > most
 
 
 @dataclass(frozen=True)
 class DropCorrelated(Step):
-    """Drops the columns of numbers that `find_correlated` finds in the training rows."""
+    """Drops the columns of numbers that `find_correlated` finds in the training rows.
+
+    No correlation among the rest exceeds `cutoff` in size. `exact`, the default below 100 columns, judges afresh
+    after each drop. `columns` limits it to those named.
+    """
 
     cutoff: float = 0.9
     exact: bool | None = None
 
     drops: ClassVar[bool] = True
+    streams: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

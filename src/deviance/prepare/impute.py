@@ -13,17 +13,18 @@ from deviance.data.table import Table
 from deviance.design.factors import Tally
 from deviance.prepare.neighbours import Donors, learn_donors
 from deviance.prepare.step import Change, Fetch, Step, Training, by_column, finite_values, present_values, unused_name
-from deviance.runtime.errors import DevianceError, check_choice, counted, listing, whole_number
+from deviance.runtime.errors import DevianceError, check_choice, check_flag, counted, listing, whole_number
 
 GAP_LEVEL = "(missing)"
 
 
 @dataclass(frozen=True)
 class Impute(Step):
-    """Fills gaps with the "median", the "mean", or from the `k` nearest complete rows ("knn").
+    """Fills gaps with the "median", the "mean", the "mode", or from the `k` nearest complete rows ("knn").
 
     Under the first two, a column of labels gets its commonest. With `indicator`, a column that had gaps in
     training also shows where: text as the level "(missing)", anything else in a new column `NAME_missing`.
+    `columns` limits it to those named.
     """
 
     method: str = "median"
@@ -35,6 +36,7 @@ class Impute(Step):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_choice("Impute's method", self.method, ("median", "mode", "mean", "knn"))
+        check_flag("indicator", self.indicator)
         vars(self).update(k=whole_number("k", self.k, 1, 10_000), indicator=bool(self.indicator))
 
     @property

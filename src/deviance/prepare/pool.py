@@ -20,6 +20,7 @@ class PoolRare(Step):
 
     A level is rare below `threshold`, a share if that is under 1 and otherwise a number of rows. By default it is
     rare if it has under 5% of the rows and fewer than 50. If none is, unseen levels join the rarest.
+    `columns` limits it to those named.
     """
 
     threshold: float | None = None

@@ -1,9 +1,9 @@
 """Steps learned in order from training rows, and replayed on any others."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from deviance.data.columns import Array, Column, Factor, Numbers
+from deviance.data.columns import Column, Factor, Numbers
 from deviance.data.table import Chunk, Table
 from deviance.design.blueprint import conformed
 from deviance.prepare.step import Change, Step, Training
@@ -14,6 +14,11 @@ from deviance.runtime.errors import DevianceError, listing
 class Preparation:
     changes: tuple[Change, ...]
     kinds: dict[str, str]  # how each column that a step reads was typed in training
+
+    @staticmethod
+    def of(changes: Sequence[Change], raw: Table) -> "Preparation":
+        read = dict.fromkeys(name for change in changes for names in change.reads.values() for name in names)
+        return Preparation(tuple(changes), {name: _kind(raw, name) for name in read if name in raw.names})
 
     @property
     def notes(self) -> list[str]:
@@ -34,11 +39,7 @@ class Preparation:
         for name in raw:
             table.require(name)
         typed = [name for name in raw if name in self.kinds]
-        prepared = _with_columns(
-            table,
-            typed,
-            lambda chunk: {name: self._conformed(chunk[name], name) for name in typed},
-        )
+        prepared = _with_columns(table, typed, lambda chunk: {n: self._conformed(chunk[n], n) for n in typed})
         for change, names in zip(self.changes, plan, strict=True):
             prepared = _changed(prepared, change, names)
         return self._marked(prepared, table)
@@ -62,54 +63,39 @@ class PreparedTable(Table):
     preparation: Preparation = field(kw_only=True)
 
 
-@dataclass(frozen=True)
-class Roles:
-    """What a formula does with the table's columns."""
-
-    used: Sequence[str]  # by the predictors
-    free: Collection[str]  # brought in by `.` alone
-    fixed: Collection[str]  # the response and the weights
-    labels: Collection[str] = ()
-    in_calls: Collection[str] = ()
-    response: Callable[[Table], tuple[Column, Array | None]] | None = None
-    rows: Callable[[Table], Array] | None = None  # a mask of those that have weight
-    probed: Collection[str] = ()
-    drops_gaps: bool = False  # whether the fit leaves out rows with gaps
-
-
-def learn_preparation(steps: Sequence[Step], table: Table, roles: Roles) -> PreparedTable:
-    prepared, used, free = table, list(roles.used), set(roles.free)
+def learn_preparation(steps: Sequence[Step], training: Training) -> PreparedTable:
+    raw = table = training.table
     changes: list[Change] = []
-    kinds: dict[str, str] = {}
     for at, step in enumerate(steps):
-        rows = prepared if roles.rows is None else prepared.where(roles.rows)
-        columns, remarks = _columns_for(step, prepared, used, free, roles.fixed)
-        drops_gaps = roles.drops_gaps and not any(later.fills or later.drops for later in steps[at + 1 :])
-        training = Training(rows, roles.labels, roles.in_calls, roles.response, used, roles.probed, drops_gaps)
-        change = step.learn(training, columns)
-        changes.append(change := replace(change, notes=(*change.notes, *remarks)))
-        sources = dict.fromkeys(name for names in change.reads.values() for name in names)
-        kinds |= {name: _kind(table, name) for name in sources if name in table.names and name not in kinds}
-        added = [name for name in change.reads if name not in prepared.names]
-        prepared = _changed(prepared, change, list(change.reads))
-        free |= {name for name in added if change.extra_terms.get(name) in (None, *free)}
-        dropped = set(change.dropped)
-        used = [name for name in (*used, *added) if name not in dropped]
-    return Preparation(tuple(changes), kinds)._marked(prepared, table)
+        drops_gaps = training.drops_gaps and not any(later.fills or later.drops for later in steps[at + 1 :])
+        rows = table if training.weighty is None else table.where(training.weighty)
+        changes.append(change := learn_change(step, replace(training, table=rows, drops_gaps=drops_gaps)))
+        added, dropped = [name for name in change.reads if name not in table.names], set(change.dropped)
+        table, free = _changed(table, change, list(change.reads)), set(training.free)
+        free |= {name for name in added if name not in change.extra_terms or change.extra_terms[name] in free}
+        predictors = [name for name in (*training.predictors, *added) if name not in dropped]
+        training = replace(training, predictors=predictors, free=free)
+    return Preparation.of(changes, raw)._marked(table, raw)
 
 
-def _columns_for(
-    step: Step, table: Table, used: list[str], free: Collection[str], fixed: Collection[str]
-) -> tuple[list[str], list[str]]:
+def learn_change(step: Step, training: Training) -> Change:
+    if not step.streams:
+        training.table.require_in_memory(step.name)
+    columns, remarks = _columns_for(step, training)
+    change = step.learn(training, columns)
+    return replace(change, notes=(*change.notes, *remarks)) if remarks else change
+
+
+def _columns_for(step: Step, training: Training) -> tuple[list[str], list[str]]:
     """The columns that a step may act on, and notes on any that it may not."""
     for name in step.columns or ():
-        table.require(name)
-        if name in fixed:
+        training.table.require(name)
+        if name in training.fixed:
             raise DevianceError(f"{step.name} cannot act on {name}: steps never alter the response or the weights.")
-    columns = used if step.columns is None else list(step.columns)
+    columns = list(training.predictors if step.columns is None else step.columns)
     if not step.drops:
         return columns, []
-    present = set(used)
+    present, free = set(training.predictors), set(training.free)
     allowed = [name for name in columns if name in free and name in present]
     if columns and not allowed:
         return [], [f"{step.name} did nothing: it acts only on columns that `.` brings into the formula."]

@@ -12,7 +12,7 @@ from deviance.formula import nodes
 from deviance.formula.nodes import Call, Name, Node
 from deviance.formula.parse import Formula
 from deviance.formula.terms import expand
-from deviance.prepare.preparation import Roles
+from deviance.prepare.step import Training
 from deviance.runtime.errors import DevianceError
 
 FACTOR_FUNCTIONS = ("factor", "as.factor", "ordered", "relevel")
@@ -20,7 +20,7 @@ FACTOR_FUNCTIONS = ("factor", "as.factor", "ordered", "relevel")
 
 def roles_in(
     formula: Formula, later: Sequence[Formula], table: Table, weights: str | None, aside: str | None, classes: bool
-) -> Roles:
+) -> Training:
     """`later` are formulas from which a search or an update may take terms. `classes` is true of a class family."""
     assert formula.response is not None
     terms = expanded(formula, table, weights, aside)[0]
@@ -44,15 +44,16 @@ def roles_in(
     for name in fixed - {"T", "F", "pi"}:
         table.require(name)
     calls = (part for variable in variables for part in nodes.walk(variable) if isinstance(part, Call))
-    return Roles(
+    return Training(
+        table,
         used,
         free,
         fixed,
-        by_role["factor"] - by_role["bare"] - by_role["call"],
-        by_role["call"] | (by_role["factor"] & by_role["bare"]),
-        lambda rows: response_of(formula.response, rows, weights, classes),
-        _weighty_rows(table, weights),
-        {name for call in calls if call.function == "is.na" for name in nodes.names_in(call)},
+        response=lambda rows: response_of(formula.response, rows, weights, classes),
+        labels=by_role["factor"] - by_role["bare"] - by_role["call"],
+        in_calls=by_role["call"] | (by_role["factor"] & by_role["bare"]),
+        probed={name for call in calls if call.function == "is.na" for name in nodes.names_in(call)},
+        weighty=_weighty_rows(table, weights),
     )
 
 

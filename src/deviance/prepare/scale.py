@@ -1,16 +1,15 @@
 """Centring and scaling."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from deviance.data.columns import Column, Numbers
-from deviance.data.table import Table
+from deviance.data.moments import Moments
 from deviance.display.numbers import number
 from deviance.prepare.preparation import Preparation
-from deviance.prepare.step import Change, Fetch, Step, Training, by_column, is_measured, present_values
+from deviance.prepare.step import Change, Fetch, Step, Training, by_column, finite_values, is_measured
 from deviance.runtime.errors import DevianceError, listing
 
 
@@ -19,38 +18,23 @@ class Scale(Step):
     """Gives columns of numbers a mean of 0 and a standard deviation of 1, as R's `scale`.
 
     It skips a column that the formula uses inside a call, such as `log(x)`, whose meaning it would change.
+    `columns` limits it to those named.
     """
 
     def learn(self, training: Training, columns: Sequence[str]) -> Change:
         measured = self.suitable(columns, lambda name: is_measured(training.table, name), "a column of numbers")
         skipped = [name for name in measured if name in training.in_calls or name in training.labels]
         names = [name for name in measured if name not in skipped]
-        centres, scales = _moments(training.table, names)
+        found = by_column(training.table, names, lambda part, name: Moments.of(finite_values(part, name)))
+        if empty := [name for name in names if not found[name].count]:
+            raise DevianceError(f"Scale has nothing to go on in {listing(empty)}: every row is a gap. Leave it out.")
+        centres = {name: each.mean for name, each in found.items()}
+        scales = {name: each.sd if each.sd > 0 else 1.0 for name, each in found.items()}  # a constant keeps its unit
         units = listing(f"{name} {number(scale)}" for name, scale in scales.items())
-        notes = [f"Scaled columns are centred, and their unit is one training standard deviation: {units}."] * bool(
-            names
-        )
+        scaled = f"Scaled columns are centred, and their unit is one training standard deviation: {units}."
+        notes = [scaled] * bool(names)
         notes += [f"Scale skips {listing(skipped)}, which the formula uses inside a call."] * bool(skipped)
         return Standardised(centres, scales, notes=tuple(notes))
-
-
-def _moments(table: Table, names: list[str]) -> tuple[dict[str, float], dict[str, float]]:
-    """A constant column is centred exactly, and keeps its unit."""
-
-    def sums(part: Table, name: str) -> tuple[int, float, list[float]]:
-        values = present_values(part, name)
-        return len(values), float(values.sum()), [values.min(), values.max()] if len(values) else []
-
-    totals = by_column(table, names, sums)
-    if empty := [name for name, (count, _, _) in totals.items() if not count]:
-        raise DevianceError(f"Scale has nothing to go on in {listing(empty)}: every row is a gap. Leave it out.")
-    centres = {
-        name: float(ends[0]) if min(ends) == max(ends) else total / n for name, (n, total, ends) in totals.items()
-    }
-    squares = by_column(
-        table, names, lambda part, name: float(np.square(present_values(part, name) - centres[name]).sum())
-    )
-    return centres, {name: math.sqrt(squares[name] / max(totals[name][0] - 1, 1)) or 1.0 for name in names}
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,5 @@
 """What every preparation step is: options that learn a `Change` from training rows."""
 
-import unicodedata
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -8,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from deviance.data.columns import Array, Column, Numbers, gaps_in
+from deviance.data.columns import Array, Column, Numbers, column_name, gaps_in
 from deviance.data.table import Table
 from deviance.explore.tables import check_finite
 from deviance.runtime.errors import DevianceError
@@ -21,11 +20,14 @@ class Training:
     """The rows that a step learns from, and what the model makes of their columns."""
 
     table: Table
+    predictors: Sequence[str]  # all that the model still uses
+    free: Collection[str]  # those of them that `.` alone brings in
+    fixed: Collection[str]  # the response and the weights
+    response: Callable[[Table], tuple[Column, Array | None]] | None = None  # with the weights; a factor for classes
     labels: Collection[str] = ()  # columns of numbers that the formula uses only as factors
     in_calls: Collection[str] = ()  # columns whose values a call depends on
-    response: Callable[[Table], tuple[Column, Array | None]] | None = None  # with the weights; a factor for classes
-    predictors: Sequence[str] = ()  # all that the model still uses
     probed: Collection[str] = ()  # columns inside is.na()
+    weighty: Callable[[Table], Array] | None = None  # a mask of one part's rows that have weight
     drops_gaps: bool = False  # whether a row that still has a gap in a predictor is lost to the fit
 
     def unanswered(self, part: Table) -> Array:
@@ -67,18 +69,21 @@ class Change:
 
 @dataclass(frozen=True)
 class Step:
+    """A step for `prepare=`. It acts on the `columns` named, or by default on every predictor that suits it."""
+
     columns: Any = field(default=None, kw_only=True)  # a tuple of names, or None for the default
 
     drops: ClassVar[bool] = False  # whether it drops or replaces columns, and so acts only on what `.` brings in
     fills: ClassVar[bool] = False  # whether it fills gaps
+    streams: ClassVar[bool] = True  # whether it can learn from a table that is not in memory
 
     def __post_init__(self) -> None:
         if self.columns is None:
             return
-        if not isinstance(self.columns, Collection):
+        if isinstance(self.columns, Mapping) or not isinstance(self.columns, Collection):
             raise DevianceError(f'columns must list names, as in columns=["age", "income"], not {self.columns!r}.')
         names = [self.columns] if isinstance(self.columns, str) else self.columns
-        object.__setattr__(self, "columns", tuple(dict.fromkeys(unicodedata.normalize("NFC", str(n)) for n in names)))
+        object.__setattr__(self, "columns", tuple(dict.fromkeys(map(column_name, names))))
 
     @property
     def name(self) -> str:
@@ -119,6 +124,7 @@ def finite_values(table: Table, name: str) -> Array:
 
 
 def present_values(table: Table, name: str) -> Array:
+    """As `finite_values`, without the gaps."""
     values = finite_values(table, name)
     return values[~gaps] if (gaps := np.isnan(values)).any() else values
 

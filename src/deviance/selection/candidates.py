@@ -208,17 +208,13 @@ class _Likelihood(_Columns):
         if self.point is not None and self.point.information is not None:
             information = self.point.information
             warm = Curvature(information, columns).solve(information @ self.point.coefficients + self.point.gradient)
-            if (point := self.problem.at(warm, None)).deviance < self.null_deviance:
+            if (point := self.problem.at(warm, None)).deviance < self.worst_start:
                 yield point, information
-        start[self.always] = self.plain_start.coefficients[self.always] if self.is_constant_start else 0
+        start[self.always] = 0 if self.problem.has_offset else self.plain_start.coefficients[self.always]
         yield self.problem.at(start, "observed"), None
 
     @cached_property
-    def is_constant_start(self) -> bool:
-        return not self.problem.has_offset
-
-    @cached_property
-    def null_deviance(self) -> float:
+    def worst_start(self) -> float:
         return 1.5 * self.problem.constant_deviance
 
 

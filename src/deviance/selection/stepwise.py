@@ -14,10 +14,11 @@ from deviance.fitting.fit import Fit
 from deviance.fitting.likelihood import set_up
 from deviance.fitting.notes import OPTIMISM
 from deviance.fitting.preparing import prepared, with_extra_terms
+from deviance.fitting.recipes import is_prepared_for
 from deviance.formula.parse import Formula, parse
 from deviance.formula.terms import Terms, expand, updated
 from deviance.inference.tests import without
-from deviance.runtime.errors import DevianceError, check_choice, counted, listing
+from deviance.runtime.errors import DevianceError, check_choice, counted, is_within, listing
 from deviance.runtime.progress import Progress
 from deviance.runtime.threads import Computing
 from deviance.selection.candidates import Model, Score, candidates_for
@@ -39,9 +40,10 @@ class Stepwise:
     def with_start(self, start: Recipe) -> "Stepwise":
         return replace(self, start=start, before=self.before and self.before.with_start(start))
 
-    def fit(self, table: Table) -> Fit:
+    def fit(self, table: Table, first: Fit | None = None) -> Fit:
+        """`first` is what `before` makes of this table, if that is already known."""
         with Computing():
-            walk = Walk(self, table)
+            walk = Walk(self, table, first)
             path = list(walk.path())
             by = "p-value" if self.criterion == "p" else self.criterion.upper()
             way = {"both": "two-way"}.get(self.direction, self.direction)
@@ -61,7 +63,7 @@ def step(fit: Fit, scope: Any, direction: str | None, criterion: str | None, ent
             "A Firth fit's AIC depends on the units" if fit.is_penalised else f"The {fit.family_name} family has no AIC"
         )
         raise DevianceError(f'{why}, so it cannot guide a search. Use criterion="p".')
-    if not all(isinstance(level, int | float) for level in (enter, stay)) or not 0 < enter <= stay < 1:
+    if not (is_within(enter, 0, 1) and is_within(stay, 0, 1) and 0 < enter <= stay < 1):
         raise DevianceError("The levels must have 0 < enter <= stay < 1, or a term could come and go for ever.")
     if not isinstance(scope, str | None) and not (isinstance(scope, tuple | list) and len(scope) == 2):
         raise DevianceError('scope must be the widest formula, such as "~ x1 + x2", or a (lower, upper) pair.')
@@ -69,7 +71,7 @@ def step(fit: Fit, scope: Any, direction: str | None, criterion: str | None, ent
     if not all(isinstance(each, str | None) for each in (lower, upper)):
         raise DevianceError('Each end of the scope must be a formula, such as "~ x1 + x2", or None.')
     search = Stepwise(fit.start, lower, upper, direction, criterion, float(enter), float(stay), fit.search)
-    return replace(search.fit(fit.raw_table), threshold=fit.threshold)
+    return replace(search.fit(fit.raw_table, fit if is_prepared_for(fit, upper) else None), threshold=fit.threshold)
 
 
 @dataclass(frozen=True)
@@ -82,10 +84,10 @@ class Move:
 class Walk:
     """One search on one table."""
 
-    def __init__(self, search: Stepwise, table: Table) -> None:
+    def __init__(self, search: Stepwise, table: Table, first: Fit | None = None) -> None:
         self.search, recipe = search, search.start.reaching(search.upper)
         if search.before is not None:
-            first = search.before.with_start(recipe).fit(table)
+            first = first or search.before.with_start(recipe).fit(table)
             recipe, table = first.recipe, first.training_table
         table = prepared(recipe, table)
         start, notes = expanded(with_extra_terms(recipe, table), table, recipe.weights)

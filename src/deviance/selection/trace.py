@@ -47,6 +47,7 @@ class Trace(Document, Plottable):
 
     @cached_property
     def table(self) -> pd.DataFrame:
+        """A row for each `step` and `move`, with its statistics."""
         return pd.concat(dict(enumerate(step.table for step in self.steps)), names=["step", "move"]).reset_index()
 
     def _drawings(self) -> Drawings:

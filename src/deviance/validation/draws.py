@@ -36,7 +36,7 @@ def strata_of(column: Column) -> Array:
 
 
 def _has_many(values: Array) -> bool:
-    return np.count_nonzero(~np.isnan(pd.unique(values))) > _MOST_NUMBERS
+    return int(np.count_nonzero(~np.isnan(pd.unique(values)))) > _MOST_NUMBERS
 
 
 def _others(rows: Array, size: int) -> Array:

@@ -1,7 +1,6 @@
 """Ways to divide a table into rows to train on and rows to test on."""
 
 import math
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deviance.data.columns import Array
+from deviance.data.columns import Array, column_name
 from deviance.data.frames import to_frame
 from deviance.data.table import Table, as_table
 from deviance.explore.tables import as_column
@@ -121,19 +120,16 @@ def _random(kind: str, seed: Any, stratify: Any, groups: Any, **sizes: Any) -> R
         if np.ndim(groups) != 1:
             raise DevianceError("groups must be a column name, or a label for each row.")
         groups = pd.factorize(pd.Series(groups))[0]
-    stratify, groups = (_name(each) if isinstance(each, str) else each for each in (stratify, groups))
+    stratify, groups = (column_name(each) if isinstance(each, str) else each for each in (stratify, groups))
     return Resampling(kind, seed=checked_seed(seed), stratify=stratify, groups=groups, labels=labels, **sizes)
 
 
-def _name(column: Any) -> str:
-    return unicodedata.normalize("NFC", str(column))
-
-
 def kfold(k: int = 10, repeats: int = 1, *, seed: Any = None, stratify: Any = None, groups: Any = None) -> Resampling:
-    """Cross-validation: each of `k` folds is tested after training on the others.
+    """Cross-validation: each of `k` folds is tested after training on the others, and that is done `repeats` times.
 
     `groups` names a column whose equal values stay on one side. `stratify` names a column, or is True for the
     response or False for none; by default `validate` stratifies by a class response, except under an `RSeed`.
+    `seed` is a whole number or an `RSeed`; the draws are the same at every use, even without one.
     """
     sizes = {"parts": whole_number("k", k, 2), "repeats": whole_number("repeats", repeats, 1)}
     return _random("kfold", seed, stratify, groups, **sizes)
@@ -142,20 +138,31 @@ def kfold(k: int = 10, repeats: int = 1, *, seed: Any = None, stratify: Any = No
 def holdout(
     train: float = 0.7, repeats: int = 1, *, seed: Any = None, stratify: Any = None, groups: Any = None
 ) -> Resampling:
-    """Random splits with `floor(train * n)` of the rows, or of the groups, for training. Options are as in `kfold`."""
+    """`repeats` random splits with `floor(train * n)` of the rows, or of the groups, for training.
+
+    `seed`, `stratify` and `groups` are as in `kfold`.
+    """
     if not is_within(train, math.ulp(0), 1 - math.ulp(1)):
         raise DevianceError(f"train must be a share between 0 and 1, such as 0.7, not {train!r}.")
     return _random("holdout", seed, stratify, groups, train=float(train), repeats=whole_number("repeats", repeats, 1))
 
 
 def bootstrap(times: int = 200, *, seed: Any = None, stratify: Any = None, groups: Any = None) -> Resampling:
-    """Samples of rows, or of groups, with replacement, each tested on those it missed. Options are as in `kfold`."""
+    """`times` samples of rows, or of groups, with replacement, each tested on those it missed.
+
+    `seed`, `stratify` and `groups` are as in `kfold`.
+    """
     return _random("bootstrap", seed, stratify, groups, repeats=whole_number("times", times, 1))
 
 
 def rolling(time_column: str, k: int = 5) -> Resampling:
-    """For data in time: of `k + 1` periods, each but the first is tested after training on all those before it."""
-    return Resampling("rolling", parts=whole_number("k", k, 1), time=_name(time_column))
+    """For data in time: of `k + 1` periods, each but the first is tested after training on all those before it.
+
+    `time_column` names a column of dates, numbers or ordered levels. Equal times share a period.
+    """
+    if not isinstance(time_column, str):
+        raise DevianceError('time_column must name a column of the table, as in rolling("month").')
+    return Resampling("rolling", parts=whole_number("k", k, 1), time=column_name(time_column))
 
 
 def splits(training_rows: Any) -> Resampling:
@@ -182,6 +189,7 @@ def split(
     """A training table of `floor(train * n)` rows and a test table of the rest, both keeping the index.
 
     `stratify` names a column whose shares both keep. With `groups`, whole groups are drawn instead of rows.
+    `seed` is a whole number or an `RSeed`.
     """
     table = as_table(data := as_column(data))
     (rows,) = holdout(train, seed=seed, stratify=stratify, groups=groups).indices(table)
