@@ -82,6 +82,20 @@ def test_describe_by_groups():
     assert plain["columns"]["when"]["min"] == "2020-01-01T00:00:00"
 
 
+def test_describe_by_a_factor_of_thousands_of_levels():
+    data = pd.DataFrame({"g": np.arange(6000) % 2000, "x": np.random.default_rng(0).standard_normal(6000)})
+    close(dv.describe(data, by="g").table[["mean", "sd"]], data.groupby("g")["x"].agg(["mean", "std"]), 1e-9)
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.DataFrame, dict])
+@pytest.mark.parametrize("explore", [dv.describe, dv.gaps, dv.pca, dv.near_zero_variance, dv.find_correlated])
+def test_a_column_of_lists_is_left_out_with_a_note(explore, convert):
+    plain = {"x": [1.0, None, 3.0, 7.0], "z": [2.0, 1.0, 0.0, 4.0], "g": ["a", "b", None, "a"]}
+    found = explore(convert(plain | {"tags": [[1], [], [2, 3], [4]]}))
+    pd.testing.assert_frame_equal(found.table, explore(convert(plain)).table)
+    assert "unusable values: tags." in repr(found)
+
+
 def test_gaps():
     data = table("soybean").set_axis(range(1000, 1683))
     found, lost = dv.gaps(data), data.isna()
@@ -103,13 +117,33 @@ def test_pca_matches_princomp(by_correlation):
     assert found.scores.notna().all(axis=1).sum() == found.n and "rows with gaps" in repr(found)
 
 
-@pytest.mark.parametrize("shape", [(10_000, 4), (6, 50)])
+@pytest.mark.parametrize("shape", [(10_000, 4), (6, 50), (70_000, 4)])
 def test_components_are_uncorrelated_and_complete(shape):
     values = np.random.default_rng(0).standard_normal(shape).cumsum(axis=1)
     found = dv.pca(pd.DataFrame(values).assign(one=0.1))
     assert len(found.table) == min(shape[0] - 1, shape[1]) and "constant columns: one" in found.notes[0]
     close(np.cov(found.scores.T, ddof=0), np.diag(found.table["variance"]), atol=1e-10)
     close(found.scores @ found.loadings.T * found.scale + found.center, values, atol=1e-10)
+
+
+@pytest.mark.parametrize("smallest", [1e-2, 1e-7])
+def test_a_small_component_of_a_long_table_keeps_its_digits(smallest):
+    random, sdev = np.random.default_rng(0), np.array([1, 0.1, smallest])
+    values = random.standard_normal((100_000, 3))
+    scores, turn = np.linalg.qr(values - values.mean(axis=0))[0], np.linalg.qr(random.standard_normal((3, 3)))[0]
+    found = dv.pca(pd.DataFrame(scores * sdev * 100_000**0.5 @ turn.T + 5), correlation=False)
+    close(found.sdev, sdev, 1e-9)
+    close(found.loadings, turn * np.sign(turn[0]), atol=1e-9)
+
+
+@pytest.mark.parametrize("share_missing", [0, 0.3])
+def test_correlations_add_up_over_blocks_far_from_zero(share_missing):
+    random = np.random.default_rng(0)
+    data = pd.DataFrame(random.integers(1000, size=(100_000, 3)).cumsum(axis=1), dtype=float).add_prefix("x")
+    data = data.mask(random.random(data.shape) < share_missing)
+    found, expected = dv.find_correlated(data + 1e9, 0.5).table, data.corr()
+    close(found["correlation"], [expected.loc[pair] for pair in found["partner"].items()], 1e-12)
+    assert len(found) == 2
 
 
 @pytest.mark.parametrize("name", R["variety"])
@@ -205,7 +239,10 @@ def test_the_tutorials_filters(tutorial):
     [
         (lambda: dv.describe(table()[:0]), "no rows"),
         (lambda: dv.describe(table(), by="kinds"), "Did you mean 'kind'"),
-        (lambda: dv.describe(random_table(2000), by="x"), "2,000 groups"),
+        (lambda: dv.describe(random_table(10_001), by="x"), "10,001 groups"),
+        (lambda: dv.pca(table(), correlation="no"), "correlation must be True or False"),
+        (lambda: dv.gaps({"a": [1], "tags": [[1]]}, "tags"), "tags"),
+        (lambda: dv.describe({"tags": [[1]]}), "tags"),
         (lambda: dv.pca(awkward()), "empty is empty"),
         (lambda: dv.pca(awkward().drop(columns="empty")), "'x'"),
         (lambda: dv.pca(awkward()[["row", "huge"]]), "huge is infinite in row 1"),

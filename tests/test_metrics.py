@@ -256,3 +256,26 @@ def test_an_evaluation_gathers_the_rest():
     assert (lone.n, lone.accuracy) == (3, 1) and "Only one class" in repr(lone)
     with refuses("is for classes"):
         print(evaluation_of_numbers(chances[0], chances[1]).roc)
+
+
+def test_a_single_precision_probability_reaches_its_threshold_on_dask_too():
+    import dask.dataframe as dd
+
+    data = dd.from_pandas(pd.DataFrame({"y": [0, 1, 1, 0], "p": np.float32([0.1, 0.7, 0.7, 0.69])}), npartitions=2)
+    assert dv.confusion(data["y"], data["p"], 0.7).accuracy == 1
+
+
+@pytest.mark.parametrize("actual", [{0, 1}, b"01", np.array(1)])
+def test_what_has_no_rows_in_order_is_refused(actual):
+    with refuses("actual must be one column"):
+        dv.confusion(actual, [0, 1])
+
+
+@pytest.mark.parametrize("slope", [-1, 0.2, 3])
+def test_the_calibration_line_of_many_rows_solves_the_score_equations(slope):
+    random = np.random.default_rng(0)
+    x, weights = random.normal(-2, 2, 120_000), random.random(120_000)
+    y = random.random(120_000) < 1 / (1 + np.exp(-slope * x))
+    found = dv.calibration(y, 1 / (1 + np.exp(-x)), weights=weights)
+    free, held = (y - 1 / (1 + np.exp(-eta)) for eta in (found.intercept + found.slope * x, found.in_the_large + x))
+    close([weights @ free, weights @ (free * x), weights @ held], [0, 0, 0], atol=1e-8)

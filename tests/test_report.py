@@ -142,15 +142,16 @@ class TestWords:
         assert all(word in cautions for word in ("심각", "분리", "sure", "twice", "대체", "u (7)"))
         assert not re.search("[a-z]+ [a-z]+ [a-z]+", cautions)
 
-    def test_failed_checks_are_worded_in_korean_and_other_notes_are_kept(self, tmp_path):
+    def test_failed_checks_are_worded_in_korean_and_so_are_notes(self, tmp_path):
         rows = ROWS.assign(y=np.exp(ROWS["x"] / 5), near=ROWS["x"] + ROWS["v"], few=ROWS["few"].cat.as_ordered())
         rows = rows[["y", "x", "near", "few"]].assign(blank=["", "a"] * 75, name=[f"n{k}" for k in range(150)])
         model = dv.lm("y ~ .", rows)
-        (other,) = (note for note in model.notes if "Empty text" in note)
         report = Report.of(model, tmp_path, language="ko", resampling=THREE)
         cautions = report.section("cautions")
-        assert all(word in cautions for word in ("선형성: 잔차가", "정규성:", "다중공선성:", "순서형", "식별자", other))
-        assert not re.search("[a-z]+ [a-z]+", report.section("diagnostics") + cautions.replace(other, ""))
+        assert all(
+            word in cautions for word in ("선형성: 잔차가", "정규성:", "다중공선성:", "순서형", "식별자", "빈 문자열")
+        )
+        assert not re.search("[a-z]+ [a-z]+", report.section("diagnostics") + cautions)
 
     def test_a_model_without_its_rows_says_what_is_missing(self, tmp_path):
         dv.glm("y ~ x1 + x2 + x3 + x5", table("german")).save(tmp_path / "m")

@@ -2,18 +2,20 @@
 
 import re
 
-from wcwidth import wcswidth
-
 LINE_WIDTH = 100
 
 
 def printable(text: str) -> str:
     """Control characters spelled out, so that a name cannot move the cursor or break a line."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+    return text if text.isprintable() else re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
 
 
 def width(text: str) -> int:
-    return len(text) if text.isascii() else wcswidth(printable(text))
+    if text.isascii():
+        return len(text)
+    from wcwidth import wcswidth
+
+    return wcswidth(printable(text))
 
 
 def padded(text: str, room: int, left: bool) -> str:
@@ -21,11 +23,11 @@ def padded(text: str, room: int, left: bool) -> str:
     return text + space if left else space + text
 
 
-def wrapped(text: str, first: str = "", rest: str = "") -> str:
+def wrapped(text: str, first: str = "", rest: str = "", room: int = LINE_WIDTH) -> str:
     """The paragraph broken into lines, which start with the given prefixes."""
     lines, line, empty = [], first, True
     for word in printable(text).split(" "):
-        if not empty and width(line) + 1 + width(word) > LINE_WIDTH:
+        if not empty and width(line) + 1 + width(word) > room:
             lines.append(line)
             line, empty = rest, True
         line, empty = line + ("" if empty else " ") + word, False

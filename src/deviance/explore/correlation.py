@@ -11,11 +11,11 @@ from deviance.data.columns import Array
 from deviance.data.table import Table
 from deviance.display.figures.kinds import Drawings, Plottable
 from deviance.display.figures.words import Say
-from deviance.explore.tables import Flagged, matrix_of, measured, table_with_rows, varies
+from deviance.explore.pearson import Rows, correlation_table, correlations
+from deviance.explore.tables import Flagged, measured, table_with_rows, values_of, varies
 from deviance.runtime.errors import DevianceError, is_within, listing
 from deviance.runtime.threads import Computing
 
-Rows = Callable[[int, int], Array]  # a run of the correlation matrix's rows
 Dropped = dict[int, tuple[int, float]]  # a column to the one that it is too like, and their correlation
 
 MOST_EXACT = 5000  # columns
@@ -25,6 +25,8 @@ _DECIMALS = 12  # means that agree so far are tied
 
 
 class Correlated(Flagged, Plottable):
+    """The columns to drop, as a list. `table` has the `partner` that each is too like, and their `correlation`."""
+
     def __init__(
         self, cutoff: float, figures: pd.DataFrame, notes: Sequence[str], count: int, matrix: Callable[[], pd.DataFrame]
     ) -> None:
@@ -52,17 +54,18 @@ def find_correlated(data: Any, cutoff: float = 0.9, *, exact: bool | None = None
 
     Of each pair it drops the one more correlated with everything else. `exact` judges that afresh after each drop, and
     is the default below 100 columns. Each pair uses the rows that have both. `data` may be a correlation matrix.
+    `columns` are those to look at, by default all that hold numbers. The result is a list, and its `table` has each
+    dropped column's `partner` and their `correlation`.
     """
     check_rule(cutoff, exact)
     table = table_with_rows(data)
     names, notes = measured(table, columns)
     with Computing():
-        values = matrix_of(table, names)
-        if is_matrix := _is_correlation_matrix(values):
-            dropped = _dropped(lambda start, stop: values[start:stop], len(names), cutoff, exact)
-            figures = _figures(dropped, names)
+        values = values_of(table, names)
+        if is_matrix := len(names) == table.size and _is_correlation_matrix(matrix := np.array(values, np.float64)):
+            figures = _figures(_dropped(lambda start, stop: matrix[start:stop], len(names), cutoff, exact), names)
         else:
-            constant = [name for name, flag in zip(names, varies(values), strict=True) if not flag]
+            constant = [name for name, each in zip(names, values, strict=True) if not varies(each)]
             notes += [f"Left out constant columns: {listing(constant)}."] if constant else []
             figures = _of_values(values, names, cutoff, exact)
     involved = [name for pair in figures["partner"].items() for name in pair]
@@ -74,18 +77,14 @@ def _matrix(table: Table, names: list[str], shown: set[str], is_matrix: bool) ->
     places = [at for at, name in enumerate(names) if name in shown]
     kept = [names[at] for at in places]
     with Computing():
-        values = matrix_of(table, kept)
-        return pd.DataFrame(values[:, places], kept, kept) if is_matrix else correlation_table(values, kept)
-
-
-def correlation_table(values: Array, names: list[str]) -> pd.DataFrame:
-    """NaN for a constant column. Overwrites `values`."""
-    values[~varies(values)] = 0  # or the rounding of its mean would pass for variation
-    return pd.DataFrame(correlations(values)(0, len(names)), names, names)
+        values = values_of(table, kept)
+        if is_matrix:
+            return pd.DataFrame(np.array(values, np.float64)[:, places], kept, kept)
+        return correlation_table(values, kept)
 
 
 def correlated(table: Table, names: Sequence[str], cutoff: float, exact: bool | None) -> list[str]:
-    return list(_of_values(matrix_of(table, names), names, cutoff, exact).index)
+    return list(_of_values(values_of(table, names), names, cutoff, exact).index)
 
 
 def check_rule(cutoff: Any, exact: Any) -> None:
@@ -96,45 +95,20 @@ def check_rule(cutoff: Any, exact: Any) -> None:
 
 
 def _is_correlation_matrix(values: Array) -> bool:
-    if len(values) != values.shape[1] or not np.allclose(values.diagonal()[~np.isnan(values.diagonal())], 1):
+    if not np.allclose(values.diagonal()[~np.isnan(values.diagonal())], 1):
         return False
     return np.allclose(values, values.T, equal_nan=True) and not (np.abs(values) > 1 + 1e-9).any()
 
 
-def _of_values(values: Array, names: Sequence[str], cutoff: float, exact: bool | None) -> pd.DataFrame:
-    if not (used := varies(values)).all():
-        values, names = values[used], [name for name, flag in zip(names, used, strict=True) if flag]
-    return _figures(_dropped(correlations(values), len(names), cutoff, exact) if len(names) > 1 else {}, names)
+def _of_values(values: Sequence[Array], names: Sequence[str], cutoff: float, exact: bool | None) -> pd.DataFrame:
+    used = {name: each for name, each in zip(names, values, strict=True) if varies(each)}
+    dropped = _dropped(correlations(list(used.values())), len(used), cutoff, exact) if len(used) > 1 else {}
+    return _figures(dropped, list(used))
 
 
 def _figures(dropped: Dropped, names: Sequence[str]) -> pd.DataFrame:
     rows = [(names[other], value) for other, value in dropped.values()]
     return pd.DataFrame(rows, pd.Index([names[each] for each in dropped], name="column"), ["partner", "correlation"])
-
-
-def correlations(values: Array) -> Rows:
-    """Pearson's, over the rows that both columns have; NaN without three such, or variation. Overwrites `values`."""
-    gaps = np.isnan(values)
-    if not gaps.any():
-        values -= values.mean(axis=1, keepdims=True)
-        values /= np.sqrt(np.einsum("ij,ij->i", values, values))[:, None]
-        return lambda start, stop: values[start:stop] @ values.T
-    values -= np.nanmedian(values, axis=1, keepdims=True)
-    values[gaps] = 0
-    present, squares = (~gaps).astype(np.float64), values * values
-
-    def rows(start: int, stop: int) -> Array:
-        run = slice(start, stop)
-        n, mine, theirs = present[run] @ present.T, values[run] @ present.T, present[run] @ values.T
-        spreads = _spread(squares[run] @ present.T, mine, n) * _spread(present[run] @ squares.T, theirs, n)
-        return np.where(n > 2, (values[run] @ values.T - mine * theirs / n) / spreads, np.nan)
-
-    return rows
-
-
-def _spread(squares: Array, sums: Array, n: Array) -> Array:
-    about_mean = squares - sums * sums / n
-    return np.sqrt(np.where(about_mean > 1e-13 * squares, about_mean, np.nan))
 
 
 def _dropped(rows: Rows, size: int, cutoff: float, exact: bool | None) -> Dropped:

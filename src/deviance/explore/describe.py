@@ -20,14 +20,14 @@ from deviance.display.figures.kinds import Drawings, Plottable
 from deviance.display.grids import grids, noted
 from deviance.display.numbers import number
 from deviance.explore.passes import streamed_summaries
-from deviance.explore.summaries import QUANTILES, summary_of
-from deviance.explore.tables import check_text, named, table_with_rows
+from deviance.explore.summaries import QUANTILES, summary_of, time_text
+from deviance.explore.tables import check_text, named, table_with_rows, usable
 from deviance.runtime.errors import DevianceError, counted, listing, suggestion
 from deviance.runtime.threads import Computing
 
 Summaries = dict[str, dict[str, Any]]
 
-MOST_GROUPS = 1000
+MOST_GROUPS = 10_000
 _STREAMED_GROUPS = 50
 _GROUPS_SHOWN = 12
 _LEVELS_SHOWN = 6
@@ -40,13 +40,14 @@ _NAME_OF_A_KEY = re.compile(r"(?i:(^|[\W_])(id|key|no))$|[a-z](Id|ID)$|번호$")
 def describe(data: Any, by: Any = None) -> "Description":
     """Each column's counts, gaps, distinct values, quantiles, extremes and level shares.
 
-    `by` names a column, or several, within whose groups to describe the others.
+    `by` names a column, or several, within whose groups to describe the others. A column of another kind than
+    numbers, labels or times, such as lists, is left out with a note.
     """
     table = table_with_rows(data)
     keys = [] if by is None else named(table, by)
-    names = [name for name in table.names if name not in keys]
+    names, notes = usable(table, [name for name in table.names if name not in keys])
     if table.is_streamed:
-        return _in_passes(table, names, keys)
+        return _in_passes(table, names, keys, notes)
     groups = _groups(table, keys) if keys else {}
 
     def summarised(name: str) -> list[dict[str, Any]]:
@@ -57,10 +58,10 @@ def describe(data: Any, by: Any = None) -> "Description":
         found = dict(zip(names, table.chunks.first().each(summarised, names), strict=True))
     whole, *parts = ({name: found[name][place] for name in names} for place in range(len(groups) + 1))
     within = {key: Description(part, len(rows)) for (key, rows), part in zip(groups.items(), parts, strict=True)}
-    return Description(whole, table.size, keys, within, list(_text_doubts(table, whole)))
+    return Description(whole, table.size, keys, within, [*notes, *_text_doubts(table, whole)])
 
 
-def _in_passes(table: Table, names: list[str], keys: list[str]) -> "Description":
+def _in_passes(table: Table, names: list[str], keys: list[str], notes: list[str]) -> "Description":
     def rows_of(key: Any) -> Table:
         return table.where(lambda part: np.isin(np.arange(part.size), _groups(part, keys).get(key, ())))
 
@@ -77,7 +78,7 @@ def _in_passes(table: Table, names: list[str], keys: list[str]) -> "Description"
         ):
             within[key] = Description(streamed_summaries(rows := rows_of(key), names), rows.size)
         counted_all = {name: each for name, each in whole.items() if not math.isnan(each["distinct"])}
-        return Description(whole, table.size, keys, within, list(_text_doubts(table, counted_all)))
+        return Description(whole, table.size, keys, within, [*notes, *_text_doubts(table, counted_all)])
 
 
 class Description(Document, Plottable):
@@ -118,16 +119,16 @@ class Description(Document, Plottable):
 
     @cached_property
     def table(self) -> pd.DataFrame:
+        """The counts and figures, with a row for each column, or for each group and column."""
+        index = pd.Index(list(self.columns), name="column")
         if self.groups:
             labels = [(*self._values_of(key).values(), name) for key in self.groups for name in self.columns]
             index = pd.MultiIndex.from_tuples(labels, names=[*self.by, "column"])
-            return pd.concat([each.table for each in self.groups.values()]).set_axis(index)
-        rows = [
-            [each.get(key, math.nan) if each["type"] == "number" else math.nan for key in _FIGURES]
-            for each in self.columns.values()
-        ]
-        counts = self._frame(list(self.columns), ["type", *_COUNTS])
-        return pd.concat([counts, pd.DataFrame(rows, counts.index, _FIGURES, float)], axis=1)
+        rows = [each for part in self.groups.values() or [self] for each in part.columns.values()]
+        numbers = [each if each["type"] == "number" else {} for each in rows]
+        counts = {key: [each[key] for each in rows] for key in ("type", *_COUNTS)}
+        figures = {key: np.array([each.get(key, math.nan) for each in numbers], float) for key in _FIGURES}
+        return pd.DataFrame(counts | figures, index)
 
     def _frame(self, names: list[str], keys: list[str]) -> pd.DataFrame:
         rows = [[self.columns[name].get(key, math.nan) for key in keys] for name in names]
@@ -164,7 +165,7 @@ class Description(Document, Plottable):
         sections: list[Section] = []
         for title, kinds, keys, text in (
             ("Numbers:", ["number"], ["mean", "sd", "min", "25%", "50%", "75%", "max"], _number_text),
-            ("Dates and durations:", ["date", "duration"], ["min", "25%", "50%", "75%", "max"], _time_text),
+            ("Dates and durations:", ["date", "duration"], ["min", "25%", "50%", "75%", "max"], time_text),
         ):
             if names := [name for name, each in self.columns.items() if each["type"] in kinds]:
                 frame = self._frame(names, _COUNTS).join(self._frame(names, keys).map(text))
@@ -178,10 +179,6 @@ class Description(Document, Plottable):
 
 def _number_text(value: float) -> str:
     return f"{value:.0f}" if 1e4 <= abs(value) < 1e15 else number(value)
-
-
-def _time_text(value: Any) -> str:
-    return "NA" if pd.isna(value) else str(value.round("s")).removesuffix(" 00:00:00")
 
 
 def _levels_text(summary: dict[str, Any]) -> str:

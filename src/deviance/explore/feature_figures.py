@@ -15,8 +15,9 @@ from deviance.display.figures.features import Classes
 from deviance.display.figures.kinds import Drawings
 from deviance.display.figures.thinning import equal_groups, sample
 from deviance.display.figures.words import Say
-from deviance.explore.correlation import correlation_table
-from deviance.runtime.errors import DevianceError, whole_number
+from deviance.explore.entropy import chi_square
+from deviance.explore.pearson import correlation_table
+from deviance.runtime.errors import DevianceError, check_flag, whole_number
 
 _PANELS, _PAIRS, _MOST_PANELS, _MOST_PAIRS = 9, 5, 36, 10
 _JUDGED_ROWS = 20_000
@@ -171,12 +172,13 @@ class Features:
 
     def _pairs(self, say: Say, *, top: int = _PAIRS, ellipses: bool | None = None) -> Figure:
         columns, notes = self._with_response(say, top, _MOST_PAIRS)
-        ellipses = isinstance(self.response, Factor) if ellipses is None else bool(ellipses)
+        ellipses = isinstance(self.response, Factor) if ellipses is None else ellipses
+        check_flag("ellipses", ellipses)
         return features.pairs(say, columns, self._classes(say), ellipses, notes)
 
     def _correlations(self, say: Say, *, top: int = estimates.MOST_ROWS) -> Figure:
         columns, notes = self._with_response(say, top, 100)
-        return tables.correlations(say, correlation_table(np.array(list(columns.values())), list(columns)), notes)
+        return tables.correlations(say, correlation_table(list(columns.values()), list(columns)), notes)
 
 
 def _typed(column: Column, is_response: bool = False) -> Column:
@@ -203,7 +205,5 @@ def _grouped(column: Column) -> Array:
 
 def _association(first: Array, second: Array) -> float:
     """Pearson's chi-square, less what chance alone would give."""
-    counts = np.bincount(first * 30 + second, minlength=900).reshape(30, 30)
-    counts = counts[counts.any(axis=1)][:, counts.any(axis=0)]
-    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
-    return float(((counts - expected) ** 2 / expected).sum() - (len(counts) - 1) * (counts.shape[1] - 1))
+    statistic, (rows, columns) = chi_square(np.bincount(first * 30 + second, minlength=900).reshape(30, 30))
+    return statistic - (rows - 1) * (columns - 1)

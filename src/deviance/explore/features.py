@@ -16,7 +16,8 @@ def plot_features(formula: str, data: Any, kind: str | None = None, language: st
 
     `kind` is "density", "box", "pairs" (with class ellipses), "rows" (values in the order of the rows), "counts" (of
     levels), "correlations", "strip" (the classes against each number) or "scatter" (a numeric response against each
-    predictor). Of many predictors, it shows the `top` that are most related to the response.
+    predictor). Of many predictors, it shows the `top` that are most related to the response. `language` is
+    "en" or "ko".
     """
     from deviance.explore.feature_figures import Features
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,14 @@ from deviance.design.blueprint import conformed
 from deviance.display.document import Document, Lines, Section
 from deviance.display.figures.kinds import Drawings, Plottable
 from deviance.display.grids import grids, noted
-from deviance.explore.tables import check_finite, check_not_empty, matrix_of, measured, table_with_rows, varies
-from deviance.runtime.errors import DevianceError, counted, listing
-from deviance.runtime.threads import Computing, ordered_map
+from deviance.explore.centred import Centred
+from deviance.explore.tables import check_finite, check_not_empty, measured, table_with_rows, values_of, varies
+from deviance.runtime.errors import DevianceError, check_flag, counted, listing
+from deviance.runtime.threads import Computing
 
 _COMPONENTS_SHOWN = 10
-_RUN = 4096  # rows factored at a time
+_SMALL = 50_000  # cells, up to which QR costs next to nothing
+_MOST_AMPLIFIED = 1e5  # the largest variance over the smallest, by which a cross-product amplifies rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,41 +38,59 @@ class Axes:
 
 def axes_of(table: Table, names: Sequence[str], correlation: bool) -> Axes:
     """From the rows without gaps. There are none if no column varies."""
-    values = matrix_of(table, names)
-    if (gaps := np.isnan(values)).any():
-        values = values[:, _complete_rows(gaps, names)]
-    used, n = varies(values), values.shape[1]
-    values = values if used.all() else values[used]
-    centre = values.mean(axis=1)
-    values -= centre[:, None]
-    scale = np.sqrt(np.einsum("ij,ij->i", values, values) / n) if correlation else np.ones(len(values))
-    values /= scale[:, None]
-    singular, loadings = _decomposed(values) if len(values) else (np.zeros(0), np.zeros((0, 0)))
-    kept, constant = (tuple(name for name, flag in zip(names, flags, strict=True) if flag) for flags in (used, ~used))
-    return Axes(kept, centre, scale, singular[: n - 1] / np.sqrt(n), loadings[:, : n - 1], n, constant)
+    values = _complete_rows(values_of(table, names), names)
+    used, n = list(map(varies, values)), len(values[0]) if values else table.size
+    kept, constant = tuple(compress(names, used)), tuple(compress(names, np.logical_not(used)))
+    if not kept:
+        return Axes(kept, np.zeros(0), np.zeros(0), np.zeros(0), np.zeros((0, 0)), n, constant)
+    centred = Centred(list(compress(values, used)))
+    scale, singular, directions = _by_cross_product(centred, correlation) or _by_qr(centred, correlation)
+    leading = directions[np.arange(len(directions)), (np.abs(directions) > 1e-12).argmax(axis=1)]
+    loadings = directions.T * np.sign(leading)
+    return Axes(kept, centred.centres, scale, singular[: n - 1] / np.sqrt(n), loadings[:, : n - 1], n, constant)
 
 
-def _complete_rows(gaps: Array, names: Sequence[str]) -> Array:
-    for name, mask in zip(names, gaps, strict=True):
+def _complete_rows(values: list[Array], names: Sequence[str]) -> list[Array]:
+    gaps = {name: mask for name, each in zip(names, values, strict=True) if (mask := np.isnan(each)).any()}
+    if not gaps:
+        return values
+    for name, mask in gaps.items():
         check_not_empty(mask, name)
-    if len(complete := np.flatnonzero(~gaps.any(axis=0))) < 2:
-        worst = [names[each] for each in np.argsort(-gaps.sum(axis=1), kind="stable") if gaps[each].any()]
+    if len(complete := np.flatnonzero(~np.logical_or.reduce(list(gaps.values())))) < 2:
+        worst = sorted(gaps, key=lambda name: -np.count_nonzero(gaps[name]))
         raise DevianceError(
             f"Principal components need two rows without gaps, and there are gaps in {listing(worst)}. "
             "Fill them with Impute first, or leave out those columns."
         )
-    return complete
+    return [each[complete] for each in values]
 
 
-def _decomposed(values: Array) -> tuple[Array, Array]:
-    """By QR and SVD, since cross-products would lose the small components."""
-    rows, run = values.T, max(_RUN, 8 * len(values))
-    while len(rows) > run:
-        parts = [rows[start : start + run] for start in range(0, len(rows), run)]
-        rows = np.vstack(list(ordered_map(lambda part: np.linalg.qr(part, "r"), parts)))
-    _, singular, directions = np.linalg.svd(rows, full_matrices=False)
-    leading = directions[np.arange(len(directions)), (np.abs(directions) > 1e-12).argmax(axis=1)]
-    return singular, directions.T * np.sign(leading)
+def _by_cross_product(centred: Centred, correlation: bool) -> tuple[Array, Array, Array] | None:
+    """As `_by_qr`, for a large table whose components are all far enough from 0 to keep their digits."""
+    width = len(centred.columns)
+    if centred.size <= width or centred.size * width <= _SMALL:
+        return None
+    products = centred.summed(lambda block: block @ block.T)
+    scale = np.sqrt(products.diagonal() / centred.size) if correlation else np.ones(width)
+    if not np.isfinite(scaled := products / scale / scale[:, None]).all():
+        return None
+    squares, vectors = np.linalg.eigh(scaled)
+    return (scale, np.sqrt(squares[::-1]), vectors.T[::-1]) if squares[0] * _MOST_AMPLIFIED > squares[-1] else None
+
+
+def _by_qr(centred: Centred, correlation: bool) -> tuple[Array, Array, Array]:
+    """The columns' scales; then the singular values of the scaled columns, and a row for each direction."""
+    if centred.size <= len(centred.columns):  # which a triangle would make no smaller
+        (root,) = centred.each(np.transpose)
+    else:
+        root = _triangle(np.vstack(list(centred.each(lambda block: _triangle(block.T)))))
+    scale = np.hypot.reduce(root) / np.sqrt(centred.size) if correlation else np.ones(root.shape[1])
+    _, singular, directions = np.linalg.svd(root / scale, full_matrices=False)
+    return scale, singular, directions
+
+
+def _triangle(rows: Array) -> Array:
+    return np.asarray(np.linalg.qr(rows, "r"))
 
 
 def projected(columns: Sequence[Array], centre: Array, scale: Array, loadings: Array) -> Array:
@@ -81,16 +102,21 @@ def projected(columns: Sequence[Array], centre: Array, scale: Array, loadings: A
 
 
 def pca(data: Any, *, correlation: bool = True, columns: Any = None) -> "Components":
-    """The principal components of the columns of numbers, from their correlations or else their covariances."""
+    """The principal components of a table, as R's `princomp` scales and signs them.
+
+    They come from the correlations, or with `correlation=False` from the covariances. `columns` are those to use, by
+    default all that hold numbers. Rows with gaps and constant columns are left out, with a note.
+    """
+    check_flag("correlation", correlation)
     table = table_with_rows(data)
     names, notes = measured(table, columns)
     with Computing():
-        axes = axes_of(table, names, bool(correlation))
+        axes = axes_of(table, names, correlation)
     if not axes.names:
         raise DevianceError(f"There are no components, because these columns are constant: {listing(names)}.")
     notes += [f"Left out constant columns: {listing(axes.constant)}."] if axes.constant else []
     notes += [f"Left out {counted(table.size - axes.n, 'row')} with gaps."] if axes.n < table.size else []
-    return Components(axes, table, bool(correlation), notes)
+    return Components(axes, table, correlation, notes)
 
 
 class Components(Document, Plottable):
@@ -102,13 +128,41 @@ class Components(Document, Plottable):
         names = pd.Index([f"Comp.{number + 1}" for number in range(len(axes.sdev))])
         shares = axes.sdev**2 / (axes.sdev**2).sum()
         figures = {"sdev": axes.sdev, "variance": axes.sdev**2, "proportion": shares, "cumulative": shares.cumsum()}
-        self.table = pd.DataFrame(figures, names)
-        self.sdev, self.proportion, self.cumulative = (self.table[key] for key in ("sdev", "proportion", "cumulative"))
-        self.loadings = pd.DataFrame(axes.loadings, self.columns, names)
-        self.center, self.scale = pd.Series(axes.centre, self.columns), pd.Series(axes.scale, self.columns)
+        self.table = pd.DataFrame(np.array(list(figures.values())).T, names, list(figures))
+
+    @property
+    def sdev(self) -> pd.Series:
+        """Each component's standard deviation."""
+        return self.table["sdev"]
+
+    @property
+    def proportion(self) -> pd.Series:
+        """Each component's share of the variance."""
+        return self.table["proportion"]
+
+    @property
+    def cumulative(self) -> pd.Series:
+        """The share of the variance up to each component."""
+        return self.table["cumulative"]
+
+    @cached_property
+    def loadings(self) -> pd.DataFrame:
+        """A column for each component's direction."""
+        return pd.DataFrame(self._axes.loadings, self.columns, self.table.index)
+
+    @cached_property
+    def center(self) -> pd.Series:
+        """Each column's mean, under the name that `princomp` gives it."""
+        return pd.Series(self._axes.centre, self.columns)
+
+    @cached_property
+    def scale(self) -> pd.Series:
+        """What each column was divided by."""
+        return pd.Series(self._axes.scale, self.columns)
 
     @cached_property
     def scores(self) -> pd.DataFrame:
+        """Each row's value of each component, missing where the row has a gap."""
         return self.predict(self._table)
 
     def predict(self, data: Any) -> pd.DataFrame:
@@ -132,7 +186,7 @@ class Components(Document, Plottable):
     def _sections(self) -> list[Section]:
         basis = "correlations" if self.correlation else "covariances"
         heading = f"Principal components of the {basis} of {counted(len(self.columns), 'column')}"
-        loadings = self.loadings.iloc[:, :_COMPONENTS_SHOWN].map(lambda value: f"{value:z.3f}")
+        loadings = self.loadings.iloc[:, :_COMPONENTS_SHOWN].map("{:z.3f}".format)
         variance = self.table.round({"proportion": 4, "cumulative": 4})
         return [
             Lines([f"{heading}, on {counted(self.n, 'row')}"]),

@@ -1,5 +1,7 @@
 """Predictors ranked by how each alone relates to the response, as FSelector scores them."""
 
+import math
+from collections.abc import Callable, Sequence
 from html import escape
 from typing import Any, ClassVar
 
@@ -12,13 +14,15 @@ from deviance.design.expressions import Scope, learn_states
 from deviance.design.factors import Tally, recoded
 from deviance.design.learn import expanded
 from deviance.design.operators import vector
-from deviance.display.document import Bullets
-from deviance.explore.entropy import cramers_v, cuts_by_class, information
+from deviance.display.grids import noted
+from deviance.explore.entropy import Cutter, cramers_v, information
 from deviance.explore.tables import check_finite, check_not_empty, check_text, table_with_rows, varies
 from deviance.formula import nodes
 from deviance.formula.parse import parse
 from deviance.runtime.errors import DevianceError, check_choice, counted, listing
 from deviance.runtime.threads import Computing
+
+Each = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]  # `map`, on threads if the columns are long
 
 CORRELATIONS = ("linear_correlation", "rank_correlation")
 METHODS = (*CORRELATIONS, "chi_squared", "information_gain", "gain_ratio", "symmetrical_uncertainty")
@@ -36,7 +40,7 @@ class Ranking(pd.Series):
     notes: list[str]
 
     def __repr__(self) -> str:
-        return "\n\n".join([repr(pd.Series(self)), *([Bullets("Notes:", self.notes).text()] if self.notes else [])])
+        return "\n\n".join([repr(pd.Series(self)), *(each.text() for each in noted(self.notes))])
 
     def _repr_html_(self) -> str:
         return f"<pre>{escape(repr(self))}</pre>"
@@ -64,11 +68,13 @@ def rank_features(formula: str, data: Any, method: str | None = None) -> Ranking
             response, predictors = taken(response, ~lost), {key: taken(predictors[key], ~lost) for key in predictors}
         if not varies(response.codes if isinstance(response, Factor) else response.values):
             raise DevianceError(f"The response {name} has only one value, so nothing can predict it.")
-        if gappy := [f"{key} ({count:,})" for key in predictors if (count := gaps_in(predictors[key]).sum())]:
+        if gappy := [
+            f"{key} ({count:,})" for key in predictors if (count := np.count_nonzero(gaps_in(predictors[key])))
+        ]:
             treatment = "are left out of its score" if method in METHODS[:3] else "count as one more level"
             notes.append(f"A predictor's rows with gaps {treatment}: {listing(gappy)}.")
         score = _by_correlation if method in CORRELATIONS else _by_classes
-        scores, cuts = score(name, response, predictors, method, notes)
+        scores, cuts = score(name, response, predictors, method, notes, table.chunks.first().each)
     order = sorted(scores, key=lambda key: -round(scores[key], 13))
     ranking = Ranking([scores[key] for key in order], order, float, method)
     ranking.cuts, ranking.notes = cuts, notes
@@ -103,17 +109,26 @@ def variables_of(
 
 
 def _by_correlation(
-    name: str, response: Column, predictors: dict[str, Column], method: str, notes: list[str]
+    name: str, response: Column, predictors: dict[str, Column], method: str, notes: list[str], each: Each
 ) -> tuple[dict[str, float], dict[str, list[float]]]:
     if (target := _in_order(response)) is None:
         raise DevianceError(f'The response {name} has classes without an order. Use method="chi_squared".')
-    scores, prepared = {}, _ranks if method == "rank_correlation" else np.asarray
-    whole = prepared(target)
-    for key, column in predictors.items():
-        if (values := _in_order(column)) is not None:
-            both = ~np.isnan(values)
-            x, y = prepared(values[both]), whole if both.all() else prepared(target[both])
-            scores[key] = abs(float(np.corrcoef(x, y)[0, 1])) if len(x) > 2 and varies(x) and varies(y) else 0.0
+    prepared = _ranks if method == "rank_correlation" else np.asarray
+    whole = _direction(prepared(target))
+
+    def score(column: Column) -> float | None:
+        if (x := _in_order(column)) is None:
+            return None
+        y = target
+        if (gaps := np.isnan(x)).any():
+            x, y = x[~gaps], y[~gaps]
+        if len(x) < 3 or not varies(x) or not varies(y):
+            return 0.0
+        other = whole if y is target else _direction(prepared(y))
+        return min(abs(float(_direction(prepared(x)) @ other)), 1.0)
+
+    found = zip(predictors, each(score, list(predictors.values())), strict=True)
+    scores = {key: value for key, value in found if value is not None}
     if others := [key for key in predictors if key not in scores]:
         if not scores:
             raise DevianceError(f'A correlation needs numbers, unlike {listing(others)}. Use method="chi_squared".')
@@ -129,25 +144,40 @@ def _in_order(column: Column) -> Array | None:
     return column.looked_up(range(len(column.levels)), np.nan) if usable else None
 
 
+def _direction(values: Array) -> Array:
+    """Centred and of length 1, so that the product of two is their correlation."""
+    centred = values - values.mean()
+    centred /= math.sqrt(centred @ centred)
+    return centred
+
+
 def _ranks(values: Array) -> Array:
-    return pd.Series(values).rank().to_numpy()
+    """From 1, with the mean rank for ties. NumPy's vectorised sort is several times as fast as pandas' `rank`."""
+    order, ranks = values.argsort(), np.empty(len(values))
+    ordered = values.take(order)
+    edges = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]))
+    ranks[order] = np.repeat((edges[:-1] + edges[1:] + 1) / 2, np.diff(edges))
+    return ranks
 
 
 def _by_classes(
-    name: str, response: Column, predictors: dict[str, Column], method: str, notes: list[str]
+    name: str, response: Column, predictors: dict[str, Column], method: str, notes: list[str], each: Each
 ) -> tuple[dict[str, float], dict[str, list[float]]]:
     classes = _classes(name, response, notes)
-    width, scores, cuts = int(classes.max()) + 1, {}, {}
-    for key, column in predictors.items():
+    width, cutter = int(classes.max()) + 1, Cutter(classes)
+
+    def score(column: Column) -> tuple[float, Array | None]:
         if isinstance(column, Numbers) and column.kind != "logical":
-            values, known = column.floats(), ~np.isnan(column.values)
-            at = cuts_by_class(values[known], classes[known]) if known.any() else np.zeros(0)
-            bins, cuts[key] = np.where(known, at.searchsorted(values), -1), at.tolist()
+            cuts, counts = cutter.binned(column.floats())
         else:
-            bins = as_factor(column).codes.astype(np.intp)
-        counts = np.bincount((bins + 1) * width + classes, minlength=(bins.max() + 2) * width).reshape(-1, width)
-        scores[key] = cramers_v(counts[1:]) if method == "chi_squared" else information(counts, method)
-    return scores, cuts
+            cuts, factor = None, as_factor(column)
+            cells = np.add(factor.codes, 1, dtype=np.intp) * width + classes
+            counts = np.bincount(cells, minlength=(len(factor.levels) + 1) * width).reshape(-1, width)
+        return cramers_v(counts[1:]) if method == "chi_squared" else information(counts, method), cuts
+
+    found = dict(zip(predictors, each(score, list(predictors.values())), strict=True))
+    scores = {key: value for key, (value, _) in found.items()}
+    return scores, {key: cuts.tolist() for key, (_, cuts) in found.items() if cuts is not None}
 
 
 def _classes(name: str, response: Column, notes: list[str]) -> Array:

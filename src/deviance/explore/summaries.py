@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from deviance.data.columns import Array, Column, Factor, Numbers, as_factor, label
 from deviance.data.frames import to_values
@@ -25,11 +26,15 @@ def summary_of(column: Column) -> dict[str, Any]:
     return {"type": column.kind, **(figures if column.kind == "number" else as_times(figures, column.kind))}
 
 
+def without_gaps_in_order(values: Array) -> Array:
+    ordered = np.sort(values)
+    return ordered[: ordered.searchsorted(ordered.dtype.type("nan"))] if ordered.dtype.kind == "f" else ordered
+
+
 def _of_numbers(values: Array) -> dict[str, Any]:
     """One vectorised sort gives everything, and costs less than selecting the quantiles would."""
-    ordered = np.sort(values)
-    n = int(ordered.searchsorted(ordered.dtype.type("nan"))) if ordered.dtype.kind == "f" else len(ordered)
-    ordered, counts = ordered[:n], {"n": n, "missing": len(values) - n}
+    n = len(ordered := without_gaps_in_order(values))
+    counts = {"n": n, "missing": len(values) - n}
     if not n:
         return {**counts, "distinct": 0}
     changes = ordered[1:] != ordered[:-1]
@@ -80,6 +85,10 @@ def as_times(figures: dict[str, Any], kind: str) -> dict[str, Any]:
         times = list(to_values(Numbers(days, "duration" if name in ("sd", "gmd") else kind)))
         figures[name] = times if isinstance(figures[name], list) else times[0]
     return figures
+
+
+def time_text(value: Any) -> str:
+    return "NA" if pd.isna(value) else str(value.round("s")).removesuffix(" 00:00:00")
 
 
 def _of_labels(factor: Factor) -> dict[str, Any]:

@@ -1,13 +1,12 @@
 """The columns that an exploration looks at, and a list of those that it picks out."""
 
-import unicodedata
 from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from deviance.data.columns import Array, Factor, Numbers, as_factor
+from deviance.data.columns import Array, Factor, Numbers, as_factor, column_name
 from deviance.data.table import Table, as_table
 from deviance.design.factors import Tally
 from deviance.design.text import check_meant_as_factor, is_identifier, mostly_numbers, not_numbers
@@ -45,7 +44,7 @@ def named(table: Table, given: Any) -> list[str]:
     if given is None:
         return list(table.names)
     several = isinstance(given, Collection) and not isinstance(given, str)
-    names = list(dict.fromkeys(unicodedata.normalize("NFC", str(name)) for name in (given if several else [given])))
+    names = list(dict.fromkeys(map(column_name, given if several else [given])))
     for name in names:
         table.require(name)
     if not names:
@@ -53,14 +52,24 @@ def named(table: Table, given: Any) -> list[str]:
     return names
 
 
+def usable(table: Table, names: list[str], were_named: bool = False) -> tuple[list[str], list[str]]:
+    """Those that hold numbers, labels or times, and a note on any others, such as lists. Naming one is an error."""
+    others = table.unusable(names)
+    if others and (were_named or len(others) == len(table.names)):
+        table.chunks.first()[others[0]]  # whose refusal says what it holds
+    note = f"Left out columns that hold lists or other unusable values: {listing(others, 20)}."
+    return [name for name in names if name not in others], [note] * bool(others)
+
+
 def measured(table: Table, given: Any) -> tuple[list[str], list[str]]:
-    """The given columns, or else all those of numbers; and a note on the others."""
-    names, others = [], []
-    for name in named(table, given):
+    """The given columns, or else all those of numbers; and notes on the others."""
+    (candidates, notes), names, others = usable(table, named(table, given), given is not None), [], []
+    for name in candidates:
         column = table.column(name)
         if isinstance(column, Numbers) and (column.kind == "number" or given is not None):
             names.append(name)
-            check_not_empty(np.isnan(column.values), name)
+            if np.isnan(column.values[0]):
+                check_not_empty(np.isnan(column.values), name)
             continue
         if isinstance(column, Factor):
             check_not_empty(column.codes < 0, name)
@@ -68,8 +77,10 @@ def measured(table: Table, given: Any) -> tuple[list[str], list[str]]:
                 raise not_numbers(column, name)
         others.append(name)
     if not names:
-        raise DevianceError(f"The table has no columns of numbers, only {listing(others)}. Convert some to numbers.")
-    return names, [f"Left out columns that are not numbers: {listing(others)}."] if others else []
+        raise DevianceError(
+            f"The table has no columns of numbers, only {listing(table.names)}. Convert some to numbers."
+        )
+    return names, notes + [f"Left out columns that are not numbers: {listing(others)}."] * bool(others)
 
 
 def _is_spoiled(column: Factor) -> bool:
@@ -103,17 +114,18 @@ def check_finite(values: Array, name: str, table: Table) -> None:
         )
 
 
-def matrix_of(table: Table, names: Sequence[str]) -> Array:
-    """A new array with a row for each column of numbers, and NaN for gaps."""
-    values = np.empty((len(names), table.size))
-    for row, name in zip(values, names, strict=True):
+def values_of(table: Table, names: Sequence[str]) -> list[Array]:
+    """Columns of numbers as they are held, with NaN for gaps. None may be infinite."""
+
+    def values(name: str) -> Array:
         column = table.column(name)
         assert isinstance(column, Numbers)
-        row[:] = column.values
-        check_finite(row, name, table)
-    return values
+        check_finite(column.values, name, table)
+        return column.values
+
+    return table.chunks.first().each(values, names)
 
 
-def varies(values: Array) -> Array:
-    """Whether each row of the matrix has two different values."""
-    return np.fmin.reduce(values, axis=-1) < np.fmax.reduce(values, axis=-1)
+def varies(values: Array) -> bool:
+    """Whether there are two different values. The first rows usually settle it."""
+    return any(np.fmin.reduce(some) < np.fmax.reduce(some) for some in (values[:100], values))

@@ -7,16 +7,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deviance.data.columns import Array, Column, Factor
+from deviance.data.columns import Column, Factor
 from deviance.data.table import Table
+from deviance.design.factors import Tally
 from deviance.display.figures.kinds import Drawings, Plottable
-from deviance.explore.tables import Flagged, named, table_with_rows
+from deviance.explore.summaries import without_gaps_in_order
+from deviance.explore.tables import Flagged, named, table_with_rows, usable
 from deviance.runtime.errors import DevianceError, is_within
 
 
 class NearZero(Flagged, Plottable):
-    def __init__(self, figures: pd.DataFrame, limits: tuple[float, float]) -> None:
-        super().__init__("Columns with near-zero variance", list(figures.index[figures["near_zero"]]), figures)
+    """The columns that hardly vary, as a list. `table` has the figures of every column."""
+
+    def __init__(self, figures: pd.DataFrame, limits: tuple[float, float], notes: Sequence[str]) -> None:
+        flagged = figures.index[figures["near_zero"].to_numpy()].tolist()
+        super().__init__("Columns with near-zero variance", flagged, figures, notes)
         self._limits = limits
 
     def _drawings(self) -> Drawings:
@@ -31,12 +36,13 @@ def near_zero_variance(
     """The names of the columns that are constant or nearly so; `.table` has every column's figures.
 
     Nearly so means that the commonest value is over `frequency_ratio` times as common as the next, and that the
-    distinct values number at most `percent_unique` per cent of the rows. A gap is not a value.
+    distinct values number at most `percent_unique` per cent of the rows. A gap is not a value. `columns` are those to
+    look at, by default all.
     """
     check_limits(frequency_ratio, percent_unique)
     table = table_with_rows(data)
-    figures = variety(table, named(table, columns), frequency_ratio, percent_unique)
-    return NearZero(figures, (frequency_ratio, percent_unique))
+    names, notes = usable(table, named(table, columns), columns is not None)
+    return NearZero(variety(table, names, frequency_ratio, percent_unique), (frequency_ratio, percent_unique), notes)
 
 
 def check_limits(frequency_ratio: Any, percent_unique: Any) -> None:
@@ -47,21 +53,24 @@ def check_limits(frequency_ratio: Any, percent_unique: Any) -> None:
 
 
 def variety(table: Table, names: Sequence[str], frequency_ratio: float, percent_unique: float) -> pd.DataFrame:
-    def figures(name: str) -> tuple[float, int]:
-        counts = _counts(table.column(name))
-        second, first = np.partition(counts, -2)[-2:] if len(counts) > 1 else (1, 0)
-        return first / second, len(counts)
-
-    ratios, distinct = np.reshape(table.chunks.first().each(figures, names), (-1, 2)).T
+    ratios, distinct = np.reshape(
+        table.chunks.first().each(lambda name: _figures(table.column(name)), names), (-1, 2)
+    ).T
     percent, constant = 100 * distinct / table.size, distinct <= 1
     flagged = constant | ((ratios > frequency_ratio) & (percent <= percent_unique))
     columns = {"frequency_ratio": ratios, "percent_unique": percent, "constant": constant, "near_zero": flagged}
     return pd.DataFrame(columns, pd.Index(names, name="column"))
 
 
-def _counts(column: Column) -> Array:
-    """How often each value occurs."""
+def _figures(column: Column) -> tuple[float, int]:
+    """The count of the commonest value over that of the next, and the number of values."""
     if isinstance(column, Factor):
-        counts = np.bincount(column.positions_in(column.labels), column.counts()) if column.levels else np.zeros(0)
-        return counts[counts > 0]
-    return np.unique(column.values[~np.isnan(column.values)], return_counts=True)[1]
+        counts = np.array(list(Tally.of(column).present.values()))
+    else:
+        ordered = without_gaps_in_order(column.values)
+        changes = ordered[1:] != ordered[:-1]
+        if len(ordered) > 1 and changes.all():
+            return 1.0, len(ordered)
+        counts = np.diff(np.flatnonzero(changes), prepend=-1, append=len(ordered) - 1)[: len(ordered)]
+    second, first = np.partition(counts, -2)[-2:] if len(counts) > 1 else (1, 0)
+    return first / second, len(counts)

@@ -1,24 +1,21 @@
 """Whether events happen as often as their probabilities say."""
 
-import math
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from deviance.data.columns import Array
 from deviance.display.document import Section
 from deviance.display.figures.kinds import Drawings
 from deviance.display.grids import grids, noted
 from deviance.metrics.classes import Outcomes, outcomes
+from deviance.metrics.line import calibration_line
 from deviance.metrics.ranks import Ranked
 from deviance.metrics.result import ByClass, Scored, exact_interval, listed
 from deviance.metrics.scores import chance_scores, mean
-from deviance.runtime.errors import counted, whole_number
+from deviance.runtime.errors import whole_number
 from deviance.runtime.threads import Computing
-
-_MOST_STEPS = 200
 
 
 def calibration(
@@ -49,9 +46,8 @@ class Calibration(Scored):
     def __init__(self, found: Outcomes, bins: int) -> None:
         assert found.event is not None
         happened, chances, weights = found.happened, found.scores, found.weights
-        counts = np.ones(len(chances)) if weights is None else weights
         with Computing():
-            line, notes = calibration_line(happened, chances, counts)
+            line, notes = calibration_line(happened, chances, weights)
         scores = {
             **line,
             **chance_scores(happened, np.array([1 - chances, chances]), weights),
@@ -76,52 +72,8 @@ def _curve(happened: Array, chances: Array, weights: Array | None, bins: int) ->
     ranked = Ranked.of(chances, np.ones(len(chances), bool), weights)
     places = np.floor((ranked.before[1:] + ranked.before[:-1]) * bins / (2 * ranked.total))
     groups = ranked.values[1:][places[1:] > places[:-1]].searchsorted(chances, "right")
-    counts = 1.0 if weights is None else weights
-    hits, misses, expected = (np.bincount(groups, each * counts) for each in (happened, ~happened, chances))
-    sizes, (lower, upper) = np.bincount(groups, weights), exact_interval(hits, misses)
+    expected = np.bincount(groups, chances if weights is None else chances * weights)
+    misses, hits = np.bincount(2 * groups + happened, weights, 2 * len(expected)).reshape(-1, 2).T
+    sizes, (lower, upper) = hits + misses, exact_interval(hits, misses)
     columns = {"n": sizes, "predicted": expected / sizes, "observed": hits / sizes, "lower": lower, "upper": upper}
     return pd.DataFrame(columns, pd.RangeIndex(1, len(sizes) + 1, name="group"))
-
-
-def calibration_line(happened: Array, chances: Array, weights: Array) -> tuple[dict[str, float], list[str]]:
-    line, notes = dict.fromkeys(("intercept", "slope", "in_the_large"), math.nan), []
-    if (certain := (chances == 0) | (chances == 1)).any():
-        notes.append(
-            f"The intercept and slope leave out {counted(int(certain.sum()), 'row')} with a probability of exactly 0 "
-            f"or 1, wrong in {np.count_nonzero(certain & (chances != happened)):,}."
-        )
-    y, x, weights = happened[~certain], special.logit(chances[~certain]), weights[~certain]
-    if y.all() or not y.any():
-        return line, [*notes, "There is no intercept or slope without uncertain rows of both classes."]
-    ones, start = np.ones(len(x)), special.logit(mean(y, weights))
-    line["in_the_large"] = _logistic(y, ones[None], x, weights, [start - mean(x, weights)])[0]
-    if np.ptp(x) <= 1e-12 * max(np.abs(x).max(), 1):
-        return line, [*notes, "There is no slope, because the probabilities are all the same."]
-    if (rising := x[y].min() >= x[~y].max()) or x[y].max() <= x[~y].min():
-        line["slope"] = math.inf if rising else -math.inf
-        return line, [*notes, "The slope is infinite, because the probabilities separate the classes."]
-    centre, spread = x.mean(), x.std()
-    level, slope = _logistic(y, np.array([ones, (x - centre) / spread]), 0, weights, [start, 0])
-    return line | {"intercept": level - slope * centre / spread, "slope": slope / spread}, notes
-
-
-def _logistic(y: Array, columns: Array, offset: Any, weights: Array, start: list[float]) -> Array:
-    """Newton's method for a maximum that is known to be finite; NaN if it is not reached."""
-    signs, estimates = np.where(y, 1.0, -1.0), np.array(start, float)
-
-    def margins_and_loss(coefficients: Array) -> tuple[Array, float]:
-        margins = signs * (coefficients @ columns + offset)
-        return margins, -float(weights @ special.log_expit(margins))
-
-    margins, loss = margins_and_loss(estimates)
-    for _ in range(_MOST_STEPS):
-        wrong = special.expit(-margins)
-        information = (columns * (weights * wrong * special.expit(margins))) @ columns.T
-        step = np.linalg.lstsq(information, columns @ (weights * signs * wrong), rcond=0)[0]
-        if (size := np.abs(step).max() / (1 + np.abs(estimates).max())) < 1e-8:
-            return estimates + step
-        step /= max(size / 10, 1)  # where the likelihood is flat, a full step is astronomical
-        while (trial := margins_and_loss(estimates + step))[1] > loss * (1 + 1e-12):
-            step /= 2
-        estimates, (margins, loss) = estimates + step, trial
-    return np.full(len(start), np.nan)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -62,19 +62,32 @@ class Confusion(Scored):
         self, found: Outcomes, predicted: Array, threshold: float | None = None, notes: Sequence[str] = ()
     ) -> None:
         counts = cross_table(found.actual, predicted, len(found.classes), found.weights)
-        self.classes, self.threshold = list(found.classes), threshold
-        self.table = pd.DataFrame(
-            counts, pd.Index(self.classes, name="predicted"), pd.Index(self.classes, name="actual")
-        )
-        self.proportions = self.table / counts.sum()
+        self.classes, self.threshold, self._counts = list(found.classes), threshold, counts
         hits, others = counts.diagonal(), counts - np.diag(counts.diagonal())
         fp, fn = others.sum(axis=1), others.sum(axis=0)
-        each = rates(hits, fp, fn, np.maximum(counts.sum() - hits - fp - fn, 0))
-        self.by_class = pd.DataFrame(each, pd.Index(self.classes, name="class"))
-        own = {"balanced_accuracy": mean_recall(counts)} if found.event is None else self.by_class.iloc[found.event]
-        event = None if found.event is None else found.classes[found.event]
+        self._rates = rates(hits, fp, fn, np.maximum(counts.sum() - hits - fp - fn, 0))
+        if found.event is None:
+            event, own = None, {"balanced_accuracy": mean_recall(counts)}
+        else:
+            event, own = found.classes[found.event], {name: each[found.event] for name, each in self._rates.items()}
         super().__init__({**_overall(counts), **own}, len(predicted), event, [*found.notes, *notes])
         self.accuracy_interval = (self["accuracy_lower"], self["accuracy_upper"])
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The counts, with a row for each predicted class and a column for each actual one."""
+        classes = pd.Index(self.classes, name="predicted")
+        return pd.DataFrame(self._counts, classes, classes.rename("actual"))
+
+    @cached_property
+    def proportions(self) -> pd.DataFrame:
+        """The counts as shares of the total."""
+        return self.table / self._counts.sum()
+
+    @cached_property
+    def by_class(self) -> pd.DataFrame:
+        """Each class's rates against the rest."""
+        return pd.DataFrame(self._rates, pd.Index(self.classes, name="class"))
 
     @property
     def agreement(self) -> str:
@@ -85,7 +98,7 @@ class Confusion(Scored):
 
     def __getattr__(self, name: str) -> Any:
         """With more than two classes, a rate such as `sensitivity` is a Series by class."""
-        if "scores" in self.__dict__ and name not in self and name in self.by_class:
+        if "_scores" in self.__dict__ and name not in self and name in self._rates:
             return self.by_class[name]
         return super().__getattr__(name)
 
@@ -109,7 +122,7 @@ class Confusion(Scored):
             f"Kappa: {text['kappa']} ({self.agreement} agreement)",
             f"McNemar's test p-value: {mcnemar}",
         ]
-        each = [listed(self.scores[self.by_class.columns])] if self.event is not None else None
+        each = [listed(self.scores[list(self._rates)])] if self.event is not None else None
         rest = each or grids("Each class against the rest:", self.by_class[:_CLASSES_SHOWN].T.rename(columns=label))
         return [self._heading("Confusion table"), *self.counts_shown(), Lines(lines), *rest, *noted(self.notes)]
 
@@ -158,9 +171,8 @@ def _of_chances(found: Outcomes, threshold: float | None, given: Array) -> Confu
             raise DevianceError("A threshold is for two classes. Leave it out, or name one class with positive=.")
         return Confusion(found, found.scores.argmax(axis=0))
     threshold = 0.5 if threshold is None else float(threshold)
-    return Confusion(
-        found, np.where(found.scores >= in_precision_of(given, threshold), found.event, 1 - found.event), threshold
-    )
+    reaches = found.scores >= in_precision_of(given, threshold)
+    return Confusion(found, reaches if found.event else ~reaches, threshold)
 
 
 def _of_labels(pairs: Paired, positive: Any) -> Confusion:

@@ -49,20 +49,24 @@ class AreaTest(Document):
 
     @property
     def difference(self) -> float:
+        """The first area less the second."""
         return self.aucs[0] - self.aucs[1]
 
     @property
     def interval(self) -> tuple[float, float]:
+        """The limits of the difference, at the first curve's level."""
         return interval(self.difference, self.variance, self.level, self.df)
 
     @property
     def statistic(self) -> float:
+        """The difference over its standard error."""
         if self.variance == 0:
             return math.copysign(math.inf, self.difference) if self.difference else 0.0
         return self.difference / math.sqrt(self.variance)
 
     @property
     def p(self) -> float:
+        """The two-sided p-value."""
         return float(2 * special.stdtr(self.df, -abs(self.statistic)))
 
     def _sections(self) -> list[Section]:

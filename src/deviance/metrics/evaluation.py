@@ -37,16 +37,19 @@ class Evaluation(Scored):
 
     @cached_property
     def confusion(self) -> Confusion:
+        """The predicted classes against the actual ones, as `confusion` gives them."""
         return Confusion(*self._for("confusion table"))
 
     @cached_property
     def roc(self) -> Roc | ByClass:
+        """The ROC curve, or one for each class, as `roc` gives it."""
         found = self._for("ROC curve")[0]
         check_several([found.classes[code] for code in np.unique(found.actual)])
         return roc_of(found)
 
     @cached_property
     def calibration(self) -> Calibration | ByClass:
+        """The calibration curve, or one for each class, as `calibration` gives it."""
         return calibration_of(self._for("calibration curve")[0])
 
     def _for(self, result: str) -> tuple[Outcomes, Array]:

@@ -1,6 +1,6 @@
 """What a user hands to a score, as arrays without gaps."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -74,7 +74,12 @@ def paired(actual: Any, values: Any, noun: str, weights: Any, by_class: bool = F
 def _column(values: Any, noun: str) -> Column:
     if is_dask(values):
         raise not_in_memory("This score")
-    if isinstance(values, str) or not hasattr(values, "__len__") or has_columns(values):
+    if (
+        isinstance(values, str | bytes | Set)
+        or getattr(values, "ndim", 1) == 0
+        or not hasattr(values, "__len__")
+        or has_columns(values)
+    ):
         raise DevianceError(
             f"{noun} must be one column with a value for each row, such as a list, array or Series, "
             f"not a {type(values).__name__}{' with columns' * has_columns(values)}."

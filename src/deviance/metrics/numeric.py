@@ -10,17 +10,20 @@ from deviance.runtime.errors import DevianceError, warn
 
 
 def rmse(actual: Any, predicted: Any, *, weights: Any = None) -> float:
-    """The root mean squared error."""
+    """The root mean squared error. `weights` count as repeated rows; rows with a gap are left out, with a warning."""
     return _scores(actual, predicted, weights)["rmse"]
 
 
 def mae(actual: Any, predicted: Any, *, weights: Any = None) -> float:
-    """The mean absolute error."""
+    """The mean absolute error. `weights` count as repeated rows; rows with a gap are left out, with a warning."""
     return _scores(actual, predicted, weights)["mae"]
 
 
 def r_squared(actual: Any, predicted: Any, *, weights: Any = None) -> float:
-    """1 - SSE / SST, which is negative for predictions worse than the mean of `actual`."""
+    """1 - SSE / SST, which is negative for predictions worse than the mean of `actual`.
+
+    `weights` count as repeated rows; rows with a gap are left out, with a warning.
+    """
     if math.isnan(value := _scores(actual, predicted, weights)["r_squared"]):
         raise DevianceError("actual is constant, so R squared is undefined. Use rmse or mae.")
     return value

@@ -1,6 +1,7 @@
 """What the results of scoring share."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from deviance.display.figures.kinds import Drawings, Plottable
 from deviance.display.grids import grids, noted
 from deviance.display.numbers import number
 from deviance.metrics.classes import Outcomes, chosen
-from deviance.runtime.errors import DevianceError, counted, is_within, listing, suggestion
+from deviance.runtime.errors import counted, listing, suggestion
 
 
 class Scored(Document, Plottable):
@@ -22,33 +23,40 @@ class Scored(Document, Plottable):
     is_tallied = False  # made from counts of a streamed table's values, so its rows cannot be paired with others
 
     def __init__(self, scores: Mapping[str, float], n: int, event: Any, notes: Sequence[str]) -> None:
-        self.scores = pd.Series(scores, dtype=float, name="score")
+        self._scores = {name: float(value) for name, value in scores.items()}
         self.n, self.event, self.notes = n, event, list(notes)
+
+    @cached_property
+    def scores(self) -> pd.Series:
+        """Every score, by name."""
+        return pd.Series(self._scores, dtype=float, name="score")
 
     def __getitem__(self, name: Any) -> Any:
         if name not in self:
-            raise KeyError(f"There is no score {name!r}. {suggestion(str(name), list(self.scores.index))}")
-        return float(self.scores[name])
+            raise KeyError(f"There is no score {name!r}. {suggestion(str(name), self._scores)}")
+        return self._scores[name]
 
     def __contains__(self, name: object) -> bool:
-        return name in self.scores.index
+        return name in self._scores
 
     def __getattr__(self, name: str) -> Any:
-        if "scores" not in self.__dict__ or name not in self:
+        if "_scores" not in self.__dict__ or name not in self:
             raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
         return self[name]
 
     def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *self.scores.index]
+        return [*super().__dir__(), *self._scores]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.scores.index)
+        return iter(self._scores)
 
     def keys(self) -> list[str]:
-        return list(self.scores.index)
+        """The names of the scores."""
+        return list(self._scores)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"n": self.n, "event": self.event, **self.scores.to_dict(), "notes": self.notes}
+        """The scores as plain values, with `n`, `event` and `notes`."""
+        return {"n": self.n, "event": self.event, **self._scores, "notes": self.notes}
 
     def _heading(self, title: str) -> Lines:
         event = [] if self.event is None else [f"Event: {label(self.event)}"]
@@ -86,12 +94,6 @@ class ByClass(Scored):
 def listed(scores: pd.Series) -> Grid:
     """Under the names by which they are read."""
     return Grid("", [("", list(scores.index)), (" Score", [number(value) for value in scores])])
-
-
-def checked_level(level: Any) -> float:
-    if not is_within(level, 0, 1) or level in (0, 1):
-        raise DevianceError(f"level must lie between 0 and 1, as 0.95 does, not {level!r}.")
-    return float(level)
 
 
 def exact_interval(hits: Any, misses: Any) -> tuple[Array, Array]:

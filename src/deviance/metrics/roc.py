@@ -17,9 +17,9 @@ from deviance.display.numbers import number
 from deviance.metrics.classes import Outcomes, outcomes
 from deviance.metrics.delong import AreaTest, area_and_variance, interval, paired_test, unpaired_test
 from deviance.metrics.ranks import both_ranked, in_precision_of
-from deviance.metrics.result import ByClass, Scored, checked_level, rates
+from deviance.metrics.result import ByClass, Scored, rates
 from deviance.metrics.tallies import of_tallies
-from deviance.runtime.errors import DevianceError, check_choice, is_within, listing
+from deviance.runtime.errors import DevianceError, check_choice, check_flag, check_level, is_within, listing
 
 
 def roc(actual: Any, score: Any, *, positive: Any = None, weights: Any = None, level: float = 0.95) -> "Roc | ByClass":
@@ -27,11 +27,12 @@ def roc(actual: Any, score: Any, *, positive: Any = None, weights: Any = None, l
 
     A higher score should mean the event, and is never flipped. The event is `positive`, or the class that the score is
     named after, or else the second. A table with a score for each class sets each against the rest.
-    `weights` count as repeated rows.
+    `weights` count as repeated rows, and `level` is that of the interval.
     """
+    check_level(level)
     if any(map(is_dask, (actual, score))):
         return of_tallies(partial(roc, positive=positive, level=level), actual, score, weights)
-    return roc_of(outcomes(actual, score, "score", positive, weights, chances=False), checked_level(level))
+    return roc_of(outcomes(actual, score, "score", positive, weights, chances=False), float(level))
 
 
 def roc_of(found: Outcomes, level: float = 0.95) -> "Roc | ByClass":
@@ -49,6 +50,7 @@ class Threshold(float):
 
     @property
     def ties(self) -> list[float]:
+        """Every cut-off that does as well, from the highest."""
         return self.table["threshold"].tolist()
 
     def __repr__(self) -> str:
@@ -94,11 +96,13 @@ class Roc(Scored):
 
     @cached_property
     def curve(self) -> pd.DataFrame:
+        """The false and true positive rates, `fpr` and `tpr`, at each `threshold`."""
         cuts, tp, fp = self._counts
         return pd.DataFrame({"threshold": cuts, "fpr": fp / self._others.total, "tpr": tp / self._events.total})
 
     @cached_property
     def precision_recall(self) -> pd.DataFrame:
+        """The `recall` and `precision` at each `threshold`."""
         cuts, tp, fp = (each[1:] for each in self._counts)
         return pd.DataFrame({"threshold": cuts, "recall": tp / self._events.total, "precision": tp / (tp + fp)})
 
@@ -143,10 +147,11 @@ class Roc(Scored):
     ) -> Threshold:
         """The cut-off that is best by "youden" (the default), "accuracy", or the "cost" of the two mistakes.
 
-        Of several that tie it is the highest, and shows the others.
+        `false_positive` and `false_negative` are those costs, each 1 unless given. Of several that tie it is the
+        highest, and shows the others.
         """
         costs = [cost for cost in (false_positive, false_negative) if cost is not None]
-        by = by or ("cost" if costs else "youden")
+        by = ("cost" if costs else "youden") if by is None else by
         check_choice("by", by, ("youden", "accuracy", "cost"))
         if (by == "cost") != bool(costs) or not all(is_within(cost, 1e-300, 1e300) for cost in costs):
             raise DevianceError('Costs above 0 go with by="cost", as in false_positive=1, false_negative=5.')
@@ -163,6 +168,7 @@ class Roc(Scored):
 
     def test(self, other: "Roc", *, paired: bool = True) -> AreaTest:
         """DeLong's test that two areas are equal: of two scores on the same rows, or with `paired=False` on others."""
+        check_flag("paired", paired)
         if not isinstance(other, Roc):
             raise DevianceError("test takes another two-class curve, as in roc(y, a).test(roc(y, b)).")
         if paired and (self.is_tallied or other.is_tallied):

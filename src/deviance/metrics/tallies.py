@@ -12,7 +12,9 @@ from deviance.data.frames import to_values
 from deviance.data.table import Table, as_table, is_dask
 from deviance.design.blueprint import as_weights
 from deviance.design.factors import Tally, recoded
+from deviance.metrics.classes import MOST_CLASSES
 from deviance.metrics.inputs import has_columns
+from deviance.metrics.ranks import in_precision_of
 from deviance.runtime.errors import DevianceError, counted
 
 MOST_SCORES = 1_000_000  # distinct ones in a class; past that, neighbours are merged
@@ -68,7 +70,7 @@ def of_tallies(score: Callable[..., Any], actual: Any, given: Any, weights: Any,
     classes = Tally.over(table, "actual").levels()
     are_labels = isinstance(first := table.chunks.first()["given"], Factor)
     labels = Tally.over(table, "given").levels() if are_labels else None
-    if not 0 < len(classes.values) <= 1_000:
+    if not 0 < len(classes.values) <= MOST_CLASSES:
         raise DevianceError(f"actual has {len(classes.values):,} distinct values, so it does not hold classes.")
 
     def tallied(part: Table) -> tuple[int, int, tuple[ScoreTally, ...]]:
@@ -105,8 +107,8 @@ def _sides(column: Column, threshold: float | None) -> Array:
     values = column.floats()
     if threshold is None:
         return values
-    inside = (values > 0) & (values < 1)
-    return np.where(inside, np.where(values >= threshold, min(max(threshold, 0.5), 1), min(threshold, 1) / 2), values)
+    inside, reaches = (values > 0) & (values < 1), values >= in_precision_of(column.values, threshold)
+    return np.where(inside, np.where(reaches, min(max(threshold, 0.5), 1), min(threshold, 1) / 2), values)
 
 
 def _joined(actual: Any, given: Any, weights: Any) -> Table:

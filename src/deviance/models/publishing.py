@@ -25,7 +25,8 @@ def regression_table(
 
     Name the models with `names`, or pass one dict of them. `ratios` shows odds or rate ratios where the link gives
     them. Under each estimate stands its `uncertainty`: "se", or "interval", which is the default for ratios.
-    `statistics` chooses the rows at the foot, as in `["n", "aic"]`.
+    Intervals are those of `confint` at `level`. `stars` marks p-values under 0.05, 0.01 and 0.001, and `digits` is
+    the number of decimals. `statistics` chooses the rows at the foot, as in `["n", "aic"]`.
     """
     if len(models) == 1 and isinstance(models[0], Mapping):
         models, names = tuple(models[0].values()), list(models[0]) if names is None else names
@@ -37,7 +38,8 @@ def regression_table(
     if len(set(titles)) != len(titles) or len(titles) != len(models):
         raise DevianceError(f"names needs a different name for each of {counted(len(models), 'model')}, not {titles}.")
     chosen = None if statistics is None else _listed(statistics, "statistics")
-    options = Options(uncertainty or ("interval" if ratios else "se"), level, ratios, stars, digits, chosen)
+    uncertainty = ("interval" if ratios else "se") if uncertainty is None else uncertainty
+    options = Options(uncertainty, level, ratios, stars, digits, chosen)
     return side_by_side({title: _fit_of(model, title) for title, model in zip(titles, models, strict=True)}, options)
 
 

@@ -8,7 +8,8 @@ import pandas as pd
 
 from deviance.data.columns import label
 from deviance.data.table import GIVEN_WEIGHTS
-from deviance.display.document import Bullets, Document, Lines, Section
+from deviance.display.document import Document, Lines, Section
+from deviance.display.grids import noted
 from deviance.fitting.base import BaseFit
 from deviance.runtime.errors import counted, listing
 
@@ -56,8 +57,7 @@ class ModelSummary(Document, Generic[F]):
         raise NotImplementedError
 
     def _sections(self) -> list[Section]:
-        notes = [Bullets("Notes:", self.notes)] if self.notes else []
-        return [Lines([self._title(), *self._heading()]), *self._body(), *notes]
+        return [Lines([self._title(), *self._heading()]), *self._body(), *noted(self.notes)]
 
     def _heading(self) -> Iterator[str]:
         fit, response = self._fit, self._fit.response

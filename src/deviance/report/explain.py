@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from deviance.display.document import Bullets, Document, Lines, Section
+from deviance.display.figures.words import check_language
 from deviance.display.grids import grids
 from deviance.fitting.base import BaseFit
 from deviance.fitting.fit import Fit
@@ -14,7 +15,7 @@ from deviance.report.explaining.flexible import flexible_findings
 from deviance.report.explaining.linear import linear_findings
 from deviance.report.explaining.outcome import outcome_of
 from deviance.report.explaining.row import breakdown, row_of
-from deviance.report.wording import Phrases, check_language
+from deviance.report.wording import Phrases
 from deviance.runtime.threads import Computing
 
 _MOST_PARTS_SHOWN = 30

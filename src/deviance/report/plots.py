@@ -22,9 +22,9 @@ def figure(fit: BaseFit, kind: str | None = None, language: str = "en", **option
 
 
 def _drawings(fit: BaseFit) -> Drawings:
-    from deviance.report.figures import diagnostics, effects, learners, scores, searches
+    from deviance.report.figures import coefficients, diagnostics, effects, learners, scores, searches
 
-    groups = (learners, diagnostics, effects, searches)
+    groups = (learners, diagnostics, coefficients, effects, searches)
     found = {kind: partial(draw, fit) for group in groups for kind, draw in group.suited_to(fit).items()}
     first = [kind for kind in _DEFAULTS if kind in found][:1]
     return {kind: found[kind] for kind in [*first, *found]} | dict(scores.bound_to(fit))

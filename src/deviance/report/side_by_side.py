@@ -12,12 +12,12 @@ from deviance.data.columns import label
 from deviance.display import numbers
 from deviance.fitting.fit import Fit
 from deviance.inference import profile, wald
-from deviance.report import net
 from deviance.report.explaining.cautions import is_imputed, is_selected
 from deviance.report.explaining.outcome import outcome_of
+from deviance.report.intervals import interval_method
 from deviance.report.published import Cell, RegressionTable
 from deviance.report.wording import Phrases
-from deviance.runtime.errors import DevianceError, check_choice, whole_number
+from deviance.runtime.errors import DevianceError, check_choice, check_flag, check_level, whole_number
 
 STATISTICS = {
     "n": "Observations",
@@ -47,15 +47,20 @@ class Options:
 
     def __post_init__(self) -> None:
         check_choice("uncertainty", self.uncertainty, ("se", "interval"))
-        wald.check_level(self.level)
+        check_level(self.level)
+        check_flag("ratios", self.ratios)
+        check_flag("stars", self.stars)
         whole_number("digits", self.digits, 0, 15)
         for name in self.statistics or ():
             check_choice("A statistic", name, STATISTICS)
         if self.ratios and self.uncertainty == "se":
             raise DevianceError('The uncertainty of a ratio is not symmetric about it. Use uncertainty="interval".')
 
+    def method_for(self, fit: Fit) -> str:
+        return interval_method(fit, self.level, only_if_quick=False)
+
     def has_ratios(self, fit: Fit) -> bool:
-        return bool(self.ratios) and fit.link_name in ("logit", "log")
+        return self.ratios and fit.link_name in ("logit", "log")
 
 
 def side_by_side(fits: dict[str, Fit], options: Options) -> RegressionTable:
@@ -91,27 +96,23 @@ def _groups(fit: Fit) -> list[str]:
 
 
 def _estimates(name: str, fit: Fit, options: Options) -> pd.DataFrame:
+    terms, groups = fit.blueprint.layout.names, _groups(fit)
+    figures = dict.fromkeys(("estimate", "se", "lower", "upper", "p"), np.full(len(terms) * len(groups), np.nan))
     if fit.net is not None:
-        found = net.coefficients(fit).to_frame()
-        state = np.where(found["estimate"] == 0, "zero", "estimated")
+        figures["estimate"] = fit.net.coefficients
+        state = np.where(figures["estimate"] == 0, "zero", "estimated")
     else:
-        found = profile.coefficient_table(fit)
-        state = np.select([fit.aliased, fit.separated], ["aliased", "separated"], "estimated")
+        tables = [profile.coefficient_table(fit)]
         if options.uncertainty == "interval":
-            found = pd.concat([found, profile.intervals(fit, options.level, _method(fit, options))], axis=1)
-    found = found.reindex(columns=["estimate", "se", "lower", "upper", "p"]).reset_index(drop=True)
+            tables.append(profile.intervals(fit, options.level, options.method_for(fit)))
+        figures |= {key: values.to_numpy() for table in tables for key, values in table.items() if key in figures}
+        state = np.select([fit.aliased, fit.separated], ["aliased", "separated"], "estimated")
     if options.has_ratios(fit):
         with np.errstate(over="ignore"):
-            found = found.assign(**np.exp(found[["estimate", "lower", "upper"]]), se=np.nan)
-    terms, groups = fit.blueprint.layout.names, _groups(fit)
-    named = pd.DataFrame({"model": name, "class": np.repeat(groups, len(terms)), "term": list(terms) * len(groups)})
-    return pd.concat([named, found], axis=1).assign(state=state)
-
-
-def _method(fit: Fit, options: Options) -> str:
-    """As `confint` chooses, but a model without its rows has only the profiles that were saved."""
-    can_profile = fit.table is not None or f"limits {float(options.level)}" in fit.memo
-    return "profile" if can_profile and fit.robust is None and not fit.family.is_least_squares else "wald"
+            figures |= {key: np.exp(figures[key]) for key in ("estimate", "lower", "upper")}
+        figures["se"] = np.full(len(state), np.nan)
+    names = {"model": name, "class": np.repeat(groups, len(terms)), "term": list(terms) * len(groups)}
+    return pd.DataFrame({**names, **figures, "state": state})
 
 
 def _statistics(fit: Fit) -> dict[str, float]:
@@ -168,7 +169,7 @@ def _notes(fits: dict[str, Fit], options: Options, hidden: int) -> Iterator[str]
     by_note: dict[str, list[str]] = {}
     for name, fit in fits.items():
         doubts = {"selected": is_selected(fit), "imputed": is_imputed(fit)}
-        note = say("model", fit, outcome_of(fit), options, _method(fit, options), **doubts)
+        note = say("model", fit, outcome_of(fit), options, options.method_for(fit), **doubts)
         by_note.setdefault(note, []).append(name)
     yield from (say("about", names, note) for note, names in by_note.items())
     if len({(fit.n, fit.response_name) for fit in fits.values()}) > 1 and options.statistics != []:

@@ -3,17 +3,10 @@
 import math
 import re
 from functools import cache
+from importlib import resources
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
-
-from deviance.runtime.errors import check_choice
-
-LANGUAGES = ("en", "ko")
-
-
-def check_language(language: str) -> None:
-    check_choice("language", language, LANGUAGES)
 
 
 @cache
@@ -28,6 +21,11 @@ def environment() -> Environment:
     )
     made.filters |= {"figure": figure, "ratio": ratio, "percent": percent}
     return made
+
+
+def asset(name: str) -> str:
+    """A file of the page's."""
+    return resources.files("deviance.report").joinpath("templates", "page", name).read_text("utf-8")
 
 
 class Phrases:

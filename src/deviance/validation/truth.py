@@ -13,8 +13,8 @@ from deviance.design.expressions import Scope, columns_in
 from deviance.fitting.base import BaseFit
 from deviance.fitting.predict import class_codes, for_every_row
 from deviance.formula import nodes
-from deviance.metrics.calibration import calibration_line
 from deviance.metrics.evaluation import Evaluation, evaluation_of_classes, evaluation_of_numbers
+from deviance.metrics.line import calibration_line
 from deviance.metrics.scores import class_scores, number_scores
 from deviance.runtime.errors import DevianceError, counted, listing
 from deviance.runtime.threads import Computing

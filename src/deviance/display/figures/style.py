@@ -21,7 +21,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
-from deviance.display.text import printable, width
+from deviance.display.text import printable, width, wrapped
 
 # Okabe and Ito's colours, which stay apart under colour blindness. Markers and dashes repeat the distinction in print.
 BLUE, RED, INK, GREY, PALE = "#0072B2", "#D55E00", "#222222", "#777777", "#E4E4E4"
@@ -175,7 +175,7 @@ def finished(axes: Axes, title: str, notes: Iterable[str] = ()) -> Figure:
     inches = figure.get_figwidth()
     figure.suptitle(short(title, int(inches * 11)), x=0.012, ha="left", fontsize=LARGE, color=INK)
     if note := " ".join(filter(None, dict.fromkeys(notes))):
-        note = folded(note, int(inches * _LETTERS_AN_INCH))
+        note = wrapped(note, room=int(inches * _LETTERS_AN_INCH))
         figure.supxlabel(note, x=0.012, ha="left", fontsize=SMALL - 0.5, color="#555555")
     for text in figure.findobj(Text):  # ticks that are made later copy the first
         font = FontProperties(fname=_font_for(text.get_text()), size=text.get_fontsize())
@@ -211,12 +211,3 @@ def shortened(names: Iterable[Any], room: int) -> list[str]:
         seen[text] += 1
         texts[name] += f" ({seen[text]})" * (alike[text] > 1)
     return [texts[name] for name in names]
-
-
-def folded(text: str, room: int) -> str:
-    lines = [""]
-    for word in text.split(" "):
-        if lines[-1] and width(lines[-1]) + width(word) >= room:
-            lines.append("")
-        lines[-1] += " " * bool(lines[-1]) + word
-    return "\n".join(lines)

@@ -8,8 +8,12 @@ from deviance.runtime.errors import check_choice
 Say = Callable[..., str]  # English text, and the values for its braces, to text in the chosen language
 
 
-def translator(language: str) -> Say:
+def check_language(language: str) -> None:
     check_choice("language", language, ("en", "ko"))
+
+
+def translator(language: str) -> Say:
+    check_language(language)
 
     def say(english: str, *values: Any) -> str:
         return (KOREAN[english] if english and language == "ko" else english).format(*values)

@@ -165,7 +165,7 @@ class _Column:
         basis = fit.estimates.basis
         broken = np.flatnonzero(np.abs(basis.aliases[:, columns] @ weights) > 2 * basis.alias_tolerances)
         tied = _aliased_among(fit, broken) if len(broken) else []
-        if np.isin(tied, self.places).any():
+        if tied and np.isin(tied, self.places).any():
             return replace(found, estimate=math.nan, state="aliased")
         if fit.separated[places].any():
             limit = float(weights[0] * fit.coefficients[places[0]]) if len(places) == 1 else math.nan

@@ -69,11 +69,11 @@ class Quantity:
         """Seven digits, unless that would lose the units of a large number or the time of a date."""
         return self.text(float(f"{value:.{7 if self.kind == 'number' and abs(value) < 1e6 else 15}g}"))
 
-    @property
+    @cached_property
     def _numbers(self) -> Array:
         assert isinstance(self.held, Numbers)
         values = self.held.floats()
-        return self.unscaled(values[np.isfinite(values)])
+        return self.unscaled(values if (known := np.isfinite(values)).all() else values[known])
 
     @cached_property
     def spread(self) -> float:
@@ -83,8 +83,11 @@ class Quantity:
     def ends(self) -> list[float]:
         return [] if self.held is None else sorted({float(self._numbers.min()), float(self._numbers.max())})
 
-    @property
+    @cached_property
     def is_two_valued(self) -> bool:
+        """The first rows usually settle it."""
+        if self.held is None or len(set(self._numbers[:20].tolist())) > 2:
+            return False
         return len(self.ends) == 2 and bool(np.isin(self._numbers, self.ends).all())
 
     @cached_property

@@ -1,130 +1,40 @@
-"""What each coefficient and each column does to the predictions."""
+"""What each column does to the predictions."""
 
 from collections.abc import Iterable, Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from deviance.data.columns import Array, label
+from deviance.data.columns import label
 from deviance.display.figures import effects as drawing
 from deviance.display.figures import estimates, marks, style
 from deviance.display.figures.kinds import Drawings
 from deviance.display.figures.words import Say
 from deviance.fitting.base import BaseFit
 from deviance.fitting.fit import Fit
-from deviance.fitting.notes import OPTIMISM
 from deviance.formula.nodes import names_in
-from deviance.inference import profile, ratios, wald
 from deviance.inference.dependence import partial_dependence
 from deviance.inference.effects import effects, is_discrete, predictor_named
 from deviance.inference.importance import permutation_importance
-from deviance.prepare.scale import Standardised
-from deviance.report import net
 from deviance.report.wording import figure
 from deviance.runtime.errors import DevianceError, whole_number
 
 _MOST_PANELS, _MOST_NAMED = 9, 24
-_MOST_PROFILED = 2e7  # rows times coefficients squared; beyond it, profiles are slow and hardly differ from Wald's
 
 
 def suited_to(fit: BaseFit) -> Drawings:
-    found: dict[str, Any] = {}
-    if isinstance(fit, Fit) and fit.net is not None:
-        found["coefficients"] = _shrunk
-    elif isinstance(fit, Fit) and fit.blueprint.terms.labels:
-        if ratio := {"logit": "odds_ratios", "log": "ratios"}.get(fit.link_name):
-            found[ratio] = partial(_forest, True)
-        found["coefficients"] = partial(_forest, False)
-    return found | ({"effects": _effects, "importance": _importance} if fit.columns else {})
+    return {"effects": _effects, "importance": _importance} if fit.columns else {}
 
 
-def slopes(fit: Fit, count: int) -> Array:
-    """A mask of the coefficients that are not intercepts."""
-    return np.arange(count) % fit.blueprint.layout.width >= fit.blueprint.layout.intercept
-
-
-def _forest(
-    as_ratios: bool,
-    fit: Fit,
-    say: Say,
-    *,
-    level: float = 0.95,
-    method: str | None = None,
-    per: Mapping[str, float] | None = None,
-    top: int = estimates.MOST_ROWS,
-) -> Figure:
-    top = whole_number("top", top, 1, 200)
-    if per is not None and not as_ratios:
-        raise DevianceError("per is for odds ratios and ratios. Leave it out.")
-    if method is None:
-        is_quick = fit.table is not None and fit.estimates.n * fit.rank**2 <= _MOST_PROFILED
-        is_known = f"limits {level}" in fit.memo
-        method = "profile" if fit.robust is None and (is_quick or is_known) else "wald"
-    table = limits = profile.intervals(fit, level, method)
-    if as_ratios:
-        table = ratios.ratios(fit, fit.link_name, per, lambda: limits)
-        table.index = _with_units(fit, per or {})
-    else:
-        table = limits.assign(estimate=fit.coefficients)[["estimate", "lower", "upper"]]
-    wanted = slopes(fit, len(table)) & ~fit.aliased
-    # A rare level that separates is weak evidence, so it ranks as barely significant.
-    strength = np.where(fit.separated, 2, np.nan_to_num(np.abs(fit.coefficients / wald.standard_errors(fit))))
-    shown = np.sort(marks.largest(np.where(wanted, strength, np.nan), top))
-    intervals = say("{:g}% profile-likelihood intervals.", 100 * level)
-    if fit.family.is_least_squares:
-        intervals = say("With {:g}% confidence intervals.", 100 * level)
-    elif method == "wald":
-        intervals = say("{:g}% Wald intervals.", 100 * level)
-    notes = [
-        intervals,
-        say("The standard errors are robust.") * (fit.robust is not None),
-        say("They ignore that the terms were selected.") * any(OPTIMISM in note for note in fit.notes),
-        say("A term that interacts is read where the others are 0 or at their baseline.") * _interacts(fit),
-        say("Scaled columns are in standard deviations, unless marked with a step.") * _is_scaled(fit),
-        say("The {:,} of {:,} coefficients with the strongest evidence.", top, wanted.sum()) * int(top < wanted.sum()),
-        say("Aliased coefficients are left out.") * bool(fit.aliased.any()),
-        say("Under separation, some estimates are not finite.") * bool(fit.separated.any()),
-    ]
-    name = say("Coefficient") if not as_ratios else say("Odds ratio") if fit.link_name == "logit" else say("Ratio")
-    if len(fit.response.classes) > 2:
-        notes.append(
-            say("Each class is set against {}.", style.short(label(fit.response.classes[fit.response.reference])))
-        )
-    scale = say("{} (log scale)", name) if as_ratios else name
-    return estimates.forest(say, table.iloc[shown], f"{name}: {subject(fit)}", scale, notes, as_ratios)
-
-
-def _interacts(fit: BaseFit) -> bool:
+def interacts(fit: BaseFit) -> bool:
     return any(len(term) > 1 for term in fit.blueprint.terms.terms)
-
-
-def _is_scaled(fit: BaseFit) -> bool:
-    changes = fit.preparation.changes if fit.preparation else ()
-    return any(isinstance(change, Standardised) and change.scales for change in changes)
-
-
-def _with_units(fit: Fit, per: Mapping[str, float]) -> list[str]:
-    units, columns = {name.strip("`"): size for name, size in per.items()}, fit.blueprint.layout.names
-    sizes = [units.get(columns[at % len(columns)].strip("`")) for at in range(len(fit.names))]
-    return [name if size is None else f"{name} ({size:+g})" for name, size in zip(fit.names, sizes, strict=True)]
 
 
 def subject(fit: BaseFit) -> str:
     name, event = style.short(fit.response_name, 24), fit.response.event
     return name if event is None else f"{name} = {style.short(label(event), 16)}"
-
-
-def _shrunk(fit: Fit, say: Say, *, top: int = estimates.MOST_ROWS) -> Figure:
-    values = net.coefficients(fit)
-    values = values[slopes(fit, len(values)) & (values != 0)].sort_values(key=np.abs, ascending=False)
-    note = say("Those that are not 0, in the columns' own units.")
-    if _is_scaled(fit):
-        note = say("Those that are not 0. Scaled columns are in standard deviations.")
-    title = f"{say('Coefficient')}: {subject(fit)}"
-    return estimates.bars(say, values, title, say("Coefficient"), [note], whole_number("top", top, 1, 200))
 
 
 def _importance(
@@ -252,7 +162,7 @@ def _how_held(fit: BaseFit, say: Say, given: Mapping[str, Any], varied: list[str
     return [
         *notes,
         say("Other columns are at their mean or commonest level.") * (len(fit.columns) > 1 + len(given)),
-        say("The model has interactions, so effects differ at other values.") * _interacts(fit),
+        say("The model has interactions, so effects differ at other values.") * interacts(fit),
         say("Under separation, some estimates are not finite.") * bool(fit.separated.any()),
         say("With {:g}% confidence intervals.", 100 * level) * (fit.net is None),
     ]

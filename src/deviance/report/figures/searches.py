@@ -12,7 +12,8 @@ from deviance.display.figures.words import Say
 from deviance.fitting.base import BaseFit
 from deviance.fitting.fit import Fit
 from deviance.report import net
-from deviance.report.figures.effects import slopes, subject
+from deviance.report.figures.coefficients import slopes
+from deviance.report.figures.effects import subject
 from deviance.runtime.errors import is_within
 from deviance.selection.figures import of_trace
 from deviance.selection.stepwise import Stepwise

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from deviance.data.columns import label
+from deviance.display.figures.words import check_language
 from deviance.fitting.base import BaseFit
 from deviance.report.page import cautions, code, diagnostics, effects, estimates, making, performance
 from deviance.report.page.blocks import Block, Bullets, Item
-from deviance.report.page.subject import Subject, asset
-from deviance.report.wording import check_language, environment
+from deviance.report.page.subject import Subject
+from deviance.report.wording import asset, environment
 from deviance.runtime.errors import DevianceError, collecting_warnings
 from deviance.runtime.files import checked_path, replacing
 from deviance.validation.resampling import Resampling, checked

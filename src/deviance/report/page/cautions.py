@@ -1,4 +1,4 @@
-"""What to watch out for. The page words what it knows as facts, and passes on any other note as it stands."""
+"""What to watch out for. The page words what it knows as facts, and passes on the model's other notes."""
 
 from collections.abc import Iterable, Iterator
 from itertools import compress
@@ -6,13 +6,13 @@ from itertools import compress
 import numpy as np
 
 from deviance.data.columns import gaps_in
-from deviance.design.learn import holds_identifiers
 from deviance.fitting import notes
 from deviance.fitting.fit import Fit
 from deviance.report import summary
 from deviance.report.explaining.cautions import lost_rows
 from deviance.report.page import diagnostics, performance
 from deviance.report.page.blocks import Block, Bullets, Item, Text
+from deviance.report.page.notes import Note
 from deviance.report.page.plan import searches_of
 from deviance.report.page.subject import Subject
 from deviance.runtime.errors import counted
@@ -23,9 +23,10 @@ def section(subject: Subject) -> Iterator[Block]:
     fit, own = subject.likelihood, list(subject.fit.notes)
     if fit is not None and not fit.is_penalised:
         own = summary.summarise(fit).notes  # with the Hauck-Donner effect
-    covered = list(_covered(subject))
-    items = [*_on_making(subject), *_on_inference(subject)]
-    items += [_passed_on(subject, note) for note in own if not any(each in note for each in covered)]
+    items = list(_on_making(subject))
+    if any(isinstance(each, Tuned) for each in searches_of(subject.fit)):
+        items.append(Item(subject.say("tuning_optimism")))
+    items += [Item(subject.noted(note.text), note.is_grave) for note in _uncovered(subject, own)]
     if not subject.has_rows:
         items.append(Item(subject.say("unvalidated")))
     for what, more in (("performance", performance.cautions), ("checks", diagnostics.cautions)):
@@ -37,30 +38,16 @@ def section(subject: Subject) -> Iterator[Block]:
     yield Text(subject.say("not_causal"), "aside")
 
 
-def _covered(subject: Subject) -> Iterator[str]:
-    """Parts of the model's notes on matters that the page words for itself, here or in another section."""
-    fit = subject.fit
+def _uncovered(subject: Subject, texts: list[str]) -> Iterator[Note]:
+    """Less the notes on matters that the page words for itself, here or in another section."""
+    fit, covered = subject.fit, set(subject.fit.preparation.notes if subject.fit.preparation else ())
     if subject.likelihood is not None:
-        yield from (*notes.invalidating(subject.likelihood), *notes.on_design(subject.likelihood))
-    yield from fit.preparation.notes if fit.preparation else ()
-    yield from (notes.OPTIMISM, "Tuning chose ", "Hauck-Donner effect in", "clusters, so the robust standard errors")
-    yield from (f"The family is {fit.family_name} because", "`.` leaves out the weights column")
-    if subject.cases is not None:
-        yield "with no weight or no trials"
-    if fit.table is not None:
-        yield f"{counted(lost_rows(fit), 'row')} of {fit.table.size:,} dropped for gaps"
-
-
-def _passed_on(subject: Subject, note: str) -> Item:
-    """The two commonest lesser notes have Korean too."""
-    fit, is_korean = subject.fit, subject.language == "ko"
-    if is_korean and note.startswith("Ordered factors"):
-        names = [name for name, levels in subject.factors.items() if levels.ordered]
-        return Item(subject.say("ordered", names=subject.listed(names)) if names else note)
-    if is_korean and note.startswith("`.` leaves out text") and fit.table is not None:
-        names = [name for name in fit.table.names if name not in fit.columns and holds_identifiers(fit.table, name)]
-        return Item(subject.say("identifiers_left_out", names=subject.listed(names)))
-    return Item(subject.discreet(note))
+        covered |= {*notes.invalidating(subject.likelihood), *notes.on_design(subject.likelihood)}
+    for note in (Note.of(text) for text in texts if text not in covered and notes.OPTIMISM not in text):
+        if note.kind == "gaps" and fit.table is not None and note.values["count"] == counted(lost_rows(fit), "row"):
+            continue
+        if not note.is_worded_elsewhere and not (note.kind == "weightless" and subject.cases is not None):
+            yield note
 
 
 def _on_making(subject: Subject) -> Iterator[Item]:
@@ -87,15 +74,3 @@ def _gaps(subject: Subject) -> str:
     gaps = {name: gaps_in(table.column(name)) for name in (*subject.response_columns, *names)}
     counts = {name: int(each.sum()) for name, each in gaps.items() if each.any() and lost[each].all()}
     return subject.listed(f"{name} ({counts[name]:,})" for name in sorted(counts, key=lambda name: -counts[name]))
-
-
-def _on_inference(subject: Subject) -> Iterator[Item]:
-    fit, say = subject.likelihood, subject.say
-    if any(isinstance(each, Tuned) for each in searches_of(subject.fit)):
-        yield Item(say("tuning_optimism"))
-    if fit is None:
-        return
-    if fit.robust is None and np.any(flagged := fit.memo.get("hauck donner", False)):
-        yield Item(subject.masked(say("hauck_donner", names=subject.listed(compress(fit.names, flagged)))))
-    if fit.robust is not None and 0 < fit.robust.clusters < 30:
-        yield Item(say("few_clusters", count=fit.robust.clusters))

@@ -10,10 +10,10 @@ from deviance.inference import profile, ratios, wald
 from deviance.report import net, wording
 from deviance.report.explaining.paths import conditions_to
 from deviance.report.explaining.quantities import Quantities
+from deviance.report.intervals import interval_method
 from deviance.report.page.blocks import MOST_ROWS, Block, Grid, Text, Tiles, figure_text, p_text
 from deviance.report.page.subject import Subject
 
-_MOST_PROFILED = 2e7  # rows times coefficients squared
 _MOST_LEAVES, _MOST_SEPARATED = 20, 10
 
 
@@ -31,12 +31,6 @@ def section(subject: Subject) -> Iterator[Block]:
         yield from {"tree": _tree, "forest": _forest, "network": _network}[fit.recipe.fitter](subject)
 
 
-def _method(fit: Fit) -> str:
-    is_quick = fit.table is not None and fit.n * fit.rank**2 <= _MOST_PROFILED
-    can_profile = fit.robust is None and not fit.family.is_least_squares and (is_quick or "limits 0.95" in fit.memo)
-    return "profile" if can_profile else "wald"
-
-
 def _strongest(subject: Subject, strength: Array) -> Array:
     """Positions of the coefficients to show, in their own order."""
     ranked = (at for at in np.argsort(-strength, kind="stable") if strength[at] >= 0 and subject.is_public(at))
@@ -44,7 +38,7 @@ def _strongest(subject: Subject, strength: Array) -> Array:
 
 
 def _coefficients(subject: Subject, fit: Fit) -> Iterator[Block]:
-    say, method = subject.say, _method(fit)
+    say, method = subject.say, interval_method(fit, 0.95)
     table = (profile if method == "profile" else wald).coefficient_table(fit)
     limits = profile.intervals(fit, 0.95, method)
     ratio = {"logit": "odds_ratio", "log": "ratio"}.get(fit.link_name)

@@ -5,8 +5,9 @@ from typing import Any
 
 from deviance.data.columns import as_factor
 from deviance.data.table import GIVEN_FOLDS, GIVEN_WEIGHTS
-from deviance.explore.summaries import summary_of
+from deviance.explore.summaries import summary_of, time_text
 from deviance.fitting.recipes import Updated
+from deviance.prepare.impute import Impute
 from deviance.prepare.step import Change, Step
 from deviance.report.page import performance
 from deviance.report.page.blocks import MOST_ROWS, Block, Bullets, Grid, Item, Text, figure_text
@@ -59,8 +60,7 @@ def _values(subject: Subject, found: dict[str, Any]) -> str:
         rest = found["distinct"] - _MOST_LEVELS
         return subject.say("and_more", shown=shares, count=rest) if rest > 0 else shares
     if found["type"] != "number":
-        low, high = (str(found[end].round("s")).removesuffix(" 00:00:00") for end in ("min", "max"))
-        return subject.say("time_values", low=low, high=high)
+        return subject.say("time_values", low=time_text(found["min"]), high=time_text(found["max"]))
     keys = {"mean": "mean", "sd": "sd", "median": "50%", "low": "min", "high": "max"}
     return subject.say("number_values", **{name: figure_text(found[key]) for name, key in keys.items()})
 
@@ -76,7 +76,7 @@ def preparation(subject: Subject) -> Iterator[Block]:
     steps = fit.recipe.prepare or fit.start.prepare
     yield Text(subject.say("preparation_intro"))
     if not fit.recipe.prepare and any(isinstance(each, Tuned) for each in searches_of(fit)):  # it may have other steps
-        yield Bullets([Item(subject.discreet(note)) for note in fit.preparation.notes])
+        yield Bullets([Item(subject.noted(note)) for note in fit.preparation.notes])
         return
     rows = [
         [step.name, _done(subject, step, change)] for step, change in zip(steps, fit.preparation.changes, strict=True)
@@ -85,17 +85,13 @@ def preparation(subject: Subject) -> Iterator[Block]:
 
 
 def _done(subject: Subject, step: Step, change: Change) -> str:
+    if change.notes:
+        return " ".join(map(subject.noted, change.notes))
     say = subject.say
-    parts = [say(f"step_{step.name}")] if f"step_{step.name}" in words() else []
-    if subject.language == "en" and change.notes:
-        return " ".join(map(subject.discreet, change.notes))
-    if step.name == "Impute":
-        parts.append(say(f"impute_{step.method}", k=step.k))  # type: ignore[attr-defined]
-    if change.reads:
-        parts.append(say("step_columns", names=subject.listed(change.reads)))
-    if change.dropped:
-        parts.append(say("step_dropped", names=subject.listed(change.dropped)))
-    return " ".join(parts if change.reads or change.dropped else [*parts, say("step_idle")])
+    purpose = [say(f"step_{step.name}")] if f"step_{step.name}" in words() else []
+    method = [say(f"impute_{step.method}", k=step.k)] if isinstance(step, Impute) else []
+    columns = say("step_columns", names=subject.listed(change.reads)) if change.reads else say("step_idle")
+    return " ".join([*purpose, *method, columns])
 
 
 def selection(subject: Subject) -> Iterator[Block]:

@@ -4,7 +4,6 @@ import tomllib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache, cached_property
-from importlib import resources
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,8 @@ from deviance.report.explaining.cautions import on_making
 from deviance.report.explaining.outcome import outcome_of
 from deviance.report.page import plan
 from deviance.report.page.blocks import Block, Picture, Text
-from deviance.report.wording import Phrases
+from deviance.report.page.notes import Note
+from deviance.report.wording import Phrases, asset
 from deviance.runtime.errors import DevianceError
 from deviance.validation.resampling import Resampling, kfold
 from deviance.validation.result import Validation
@@ -34,10 +34,6 @@ from deviance.validation.validate import validate
 
 _MOST_DESCRIBED = 40
 _FEWEST_IDENTIFIERS = 10
-
-
-def asset(name: str) -> str:
-    return resources.files("deviance.report").joinpath("templates", "page", name).read_text("utf-8")
 
 
 @cache
@@ -170,6 +166,10 @@ class Subject:
         for name in sorted((each for at, each in enumerate(names) if not self.is_public(at)), key=len, reverse=True):
             text = text.replace(name, self.say("an_identifier"))
         return text
+
+    def noted(self, note: str) -> str:
+        """One of the model's notes, in the page's language."""
+        return self.discreet(self.masked(Note.of(note).said_in(self.language)))
 
     def discreet(self, text: str) -> str:
         """A message from elsewhere, unless it may quote an identifier."""
