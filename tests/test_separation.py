@@ -45,25 +45,38 @@ def by_linear_program(rising, level):
     return [names[reaches(unit) + 2 * reaches(-unit)] for unit in np.eye(width)]
 
 
-def small_problem(seed):
+def small_problem(seed, levels="aaabbc"):
     random = np.random.default_rng(seed)
-    rows = random.integers(8, 40)
+    rows, names = random.integers(8, 40) + 2 * (len(levels) - 6), sorted(set(levels))
     frame = pd.DataFrame(
         {
             "x": random.normal(size=rows).round(random.integers(0, 3)),
             "k": random.integers(0, 3, rows),
-            "g": random.permutation(np.resize(list("aaabbc"), rows)),
+            "g": random.permutation(np.resize(list(levels), rows)),
         }
     )
     formula = "y ~ " + random.choice(["x", "x + k", "x + g", "k + g", "x * g", "0 + x + k", "x + k + g", "0 + g + k"])
-    eta = random.choice([0.5, 2, 6]) * (frame.x + random.normal(size=3)[frame.g.map("abc".index)] + (frame.k - 1) / 2)
+    strength = random.choice([0.5, 2, 6])
+    eta = strength * (frame.x + random.normal(size=len(names))[frame.g.map(names.index)] + (frame.k - 1) / 2)
     return random, frame, formula, eta.values
 
 
 @pytest.mark.parametrize("kind", ["logit", "probit", "cloglog", "cauchit", "poisson", "multinomial"])
 @pytest.mark.parametrize("seed", [*range(25), 138, 835])
 def test_separation_agrees_with_a_linear_program(kind, seed):
-    random, frame, formula, eta = small_problem(seed)
+    check_against_linear_program(kind, *small_problem(seed))
+
+
+@pytest.mark.parametrize("kind", ["logit", "poisson", "multinomial"])
+@pytest.mark.parametrize("seed", range(20))
+def test_separation_found_by_counting_agrees_with_a_linear_program(kind, seed, monkeypatch):
+    monkeypatch.setattr("deviance.design.builder._DENSE_WORK", 0)
+    monkeypatch.setattr("deviance.solve.absences._MANY_LEVELS", 8)
+    random, frame, formula, eta = small_problem(seed, "aaabbbbcddeeeeeffgh")
+    check_against_linear_program(kind, random, frame, formula if "g" in formula else f"{formula} + g", eta / 3)
+
+
+def check_against_linear_program(kind, random, frame, formula, eta):
     if kind == "poisson":
         frame["y"] = random.poisson(np.exp(np.minimum(eta - 1.5, 2)))
         model = quietly(dv.glm, formula, frame, family=kind)
@@ -98,6 +111,21 @@ def test_the_other_estimates_are_those_without_the_separated_rows(rows, response
     close(model.table().drop("manym07").iloc[:, :2], rest.table().iloc[:, :2])
     close(model.deviance, rest.deviance, 1e-10)
     assert (model.fitted[frame.many == "m07"] == 0).all()
+
+
+@pytest.mark.parametrize("rows", [3_000, 110_000])
+def test_hundreds_of_levels_with_one_outcome_leave_the_fit_to_the_others(rows):
+    random = np.random.default_rng(3)
+    level, x = np.minimum(random.zipf(1.3, rows), 300), random.normal(size=rows)
+    y = np.where(level % 3 == 2, level % 2, x + random.logistic(size=rows) > 0)
+    frame = pd.DataFrame({"y": y, "x": x, "g": pd.Categorical(level)})
+    shares = frame.groupby("g").y.mean()
+    mixed = frame.g.map((shares > 0) & (shares < 1)).astype(bool)
+    model, rest = quietly(dv.glm, "y ~ x + g", frame), dv.glm("y ~ x + g", frame[mixed])
+    infinite = {f"g{name}": np.inf if share else -np.inf for name, share in shares.items() if share in (0, 1)}
+    assert model.coef[model.separated].to_dict() == infinite
+    close(model.table().drop(model.separated).iloc[:, :2], rest.table().iloc[:, :2])
+    assert (model.fitted[~mixed] == frame.y[~mixed]).all()
 
 
 def test_a_weighted_separated_fit_has_the_likelihood_of_its_repeated_rows():

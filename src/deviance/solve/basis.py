@@ -98,7 +98,8 @@ def learn_basis(problem: Problem, centres: Array, precision: Array | float, limi
     root, failed = lapack.dpotrf(gram, lower=True)
     if not failed:
         inverse = np.abs(lapack.dtrtri(root, lower=True)[0])
-        if inverse.dot(spreads).max() ** 2 <= limit and inverse.dot(sizes * (precision + _ALIASED)).max() < 1e-4:
+        reach = _reach(inverse, spreads, problem.places)
+        if reach.max() ** 2 <= limit and inverse.dot(sizes * (precision + _ALIASED)).max() < 1e-4:
             return basis, gram
     for _ in range(_MOST_ROUNDS):
         improved, residuals = _improved(basis, gram, limit, _ALIASED * sizes, precision * sizes, spreads)
@@ -111,6 +112,17 @@ def learn_basis(problem: Problem, centres: Array, precision: Array | float, limi
             basis, gram = improved, improved.applied(problem).gram()
     faint = (residuals < _NEARLY_COLLINEAR * spreads[basis.kept]) | (residuals < 1e-7 * sizes[basis.kept])
     return replace(basis, nearly_collinear=basis.kept[faint]), gram
+
+
+def _reach(shares: Array, spreads: Array, places: Places) -> Array:
+    """The size of the parts of each combination. A factor's levels share no rows, so theirs add in squares."""
+    if not places.coded:
+        return shares.dot(spreads)
+    reach = shares[:, places.dense].dot(spreads[places.dense])
+    for levels in places.coded:
+        own = levels[levels < places.width]
+        reach += np.sqrt(np.square(shares[:, own]).dot(spreads[own] ** 2))
+    return reach
 
 
 def reconditioned(basis: Basis, information: Array, limit: float) -> Basis:

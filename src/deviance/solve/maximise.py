@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from deviance.data.columns import Array
+from deviance.solve.absences import Absences, absences_in
 from deviance.solve.newton import TOLERANCE, Optimum, newton
 from deviance.solve.problem import Point, Problem
 from deviance.solve.separation import Geometry, Separation, separation_within
@@ -30,15 +31,21 @@ def maximise(
     """The design's cross-product, or the answer on a sample of the rows, gives a better start."""
     family = problem.family
     problem = problem if pilot is None else replace(problem, sample=pilot.problem.batches)
-    if pilot is not None and pilot.separation is not None:
-        if (found := _following(problem, pilot, pilot.separation)).optimum.converged:
-            return found
+    absences = absences_in(problem) if pilot is None or pilot.separation is not None else None
+    if absences is not None:
+        geometry = Geometry(problem)
+        nothing = np.zeros((absences.directions.shape[0], 0))
+        found = _in_the_limit(problem, separation_within(geometry, nothing, None, absences), pilot, tolerance)
+    elif pilot is not None and pilot.separation is not None:
+        # More rows only add constraints, so the whole table can separate only where its sample does.
+        geometry = Geometry(problem)
+        found = _in_the_limit(problem, separation_within(geometry, geometry.orthonormal(pilot.separation.span)), pilot)
     else:
         start, guess = _start(problem, gram, pilot)
         patient = not (family.can_separate or family.reaches_bound)
         found = Supremum(problem, newton(problem, start, guess, patient, tolerance))
     if not found.optimum.converged and family.can_separate:
-        found = _beyond_stall(problem, found.optimum, tolerance)
+        found = _beyond_stall(problem, found.optimum, tolerance, absences)
     if not found.optimum.converged and family.reaches_bound:
         found = _along_barrier(found, starting_point(problem).coefficients)
     return found
@@ -59,22 +66,21 @@ def _plain_deviance(problem: Problem) -> float:
     return starting_point(problem).deviance
 
 
-def _following(problem: Problem, pilot: Supremum, sampled: Separation) -> Supremum:
-    """More rows only add constraints, so the whole table can separate only where its sample does."""
-    geometry = Geometry(problem)
-    separation = separation_within(geometry, geometry.orthonormal(sampled.cone.subspace))
+def _in_the_limit(
+    problem: Problem, separation: Separation | None, pilot: Supremum | None, tolerance: float = TOLERANCE
+) -> Supremum:
     limit = problem if separation is None else separation.limit()
-    start = limit.at(pilot.coefficients, "observed")
-    if not start.deviance <= 1.05 * _plain_deviance(problem):
+    start = None if pilot is None else limit.at(pilot.coefficients, "observed")
+    if start is None or not start.deviance <= 1.05 * _plain_deviance(problem):
         start = limit.at(starting_point(problem).coefficients, "observed")
-    return Supremum(limit, newton(limit, start, patient=False), separation)
+    return Supremum(limit, newton(limit, start, patient=False, tolerance=tolerance), separation)
 
 
-def _beyond_stall(problem: Problem, stalled: Optimum, tolerance: float) -> Supremum:
+def _beyond_stall(problem: Problem, stalled: Optimum, tolerance: float, absences: Absences | None) -> Supremum:
     """Look first where the stalled fit was heading. If what is left still does not converge, look everywhere."""
     geometry, steps = Geometry(problem), stalled.steps
     for hint in (stalled.coefficients, None):
-        separation = separation_within(geometry, geometry.suspects(hint), hint)
+        separation = separation_within(geometry, geometry.suspects(hint, absences), hint, absences)
         limit = problem if separation is None else separation.limit()
         if separation is None and hint is not None:
             continue

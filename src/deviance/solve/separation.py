@@ -8,6 +8,7 @@ import scipy.linalg
 
 from deviance.data.columns import Array
 from deviance.design.block import Block
+from deviance.solve.absences import Absences
 from deviance.solve.cone import FLAT, Cone, margins
 from deviance.solve.family import Outcome
 from deviance.solve.multinomial import Multinomial
@@ -33,10 +34,11 @@ class Geometry:
         root = np.linalg.cholesky(directions.T @ self.metric @ directions)
         return scipy.linalg.solve_triangular(root, directions.T, lower=True).T
 
-    def suspects(self, stalled: Array | None) -> Array:
+    def suspects(self, stalled: Array | None, absences: Absences | None = None) -> Array:
         """The directions that move none of the probabilities that are known to stay positive.
 
         Those are the classes that occurred and, at the point where a fit stalled, all that are not yet small.
+        The directions of `absences` are left out.
         """
         problem = self.problem
 
@@ -44,21 +46,35 @@ class Geometry:
             steady = observed = problem.family.observed(outcome)
             if stalled is not None:
                 steady = observed | (margins(problem, block, observed, stalled) < _SUSPECT_MARGIN)
+                if absences is not None:
+                    steady &= margins(problem, block, observed, absences.direction) < 0.5
             products = self.pairs.pair_products(steady, steady).astype(np.float64)
             return products if problem.family.leading else products[0]
 
         gram = problem.family.information(problem.gram(steady_pairs)) / problem.size
-        scale = self.metric.diagonal() ** -0.5
-        outer = np.outer(scale, scale)
-        sizes, directions = scipy.linalg.eigh(gram * outer, self.metric * outer)
-        return scale[:, None] * directions[:, sizes < 1e-8]
+        if absences is None:
+            return _flat_directions(gram, self.metric)
+        free = np.delete(np.arange(len(gram)), absences.pinned)
+        flat = _flat_directions(gram[np.ix_(free, free)], self.metric[np.ix_(free, free)])
+        directions = np.zeros((len(gram), flat.shape[1]))
+        directions[free] = flat
+        return directions
+
+
+def _flat_directions(gram: Array, metric: Array) -> Array:
+    scale = metric.diagonal() ** -0.5
+    outer = np.outer(scale, scale)
+    return scale[:, None] * scipy.linalg.eigh(gram * outer, metric * outer, subset_by_value=(-np.inf, 1e-8))[1]
 
 
 @dataclass(frozen=True)
 class Separation:
+    """The cone is the product of a part that was searched and one that was counted, which move different rows."""
+
     geometry: Geometry
     cone: Cone
     direction: Array
+    absences: Absences | None = None
 
     @cached_property
     def tolerance(self) -> float:
@@ -66,9 +82,16 @@ class Separation:
         length = float(np.sqrt(self.direction @ self.geometry.metric @ self.direction))
         return min(10 * FLAT * max(length, 100), 0.25)
 
+    @cached_property
+    def span(self) -> Array:
+        """Orthonormal columns."""
+        if self.absences is None:
+            return self.cone.subspace
+        return np.hstack([self.cone.subspace, self.geometry.orthonormal(self.absences.directions.toarray())])
+
     def limit(self) -> Problem:
         """The problem with the separated probabilities at 0, and coefficients pinned so that it has one optimum."""
-        problem, span = self.geometry.problem, self.cone.subspace
+        problem = self.geometry.problem
 
         def closed(batch: Batch) -> Outcome:
             observed = problem.family.observed(batch.outcome)
@@ -79,33 +102,50 @@ class Separation:
                 batch.outcome, closed=mask, weights=batch.outcome.weighted(np.where(mask.any(axis=0), 0.0, 1.0))
             )
 
+        span = self.cone.subspace if self.absences is None else self.absences.unpinned(self.cone.subspace)
         scaled = span.T * np.sqrt(self.geometry.metric.diagonal())
-        order = scipy.linalg.qr(scaled, mode="r", pivoting=True)[1]
-        return replace(problem.with_outcomes(closed), free=np.sort(order[span.shape[1] :]))
+        free = np.sort(scipy.linalg.qr(scaled, mode="r", pivoting=True)[1][span.shape[1] :])
+        free = free if self.absences is None else np.setdiff1d(free, self.absences.pinned)
+        return replace(problem.with_outcomes(closed), free=free)
 
     def holding(self, function: Array) -> "Separation | None":
         """What separation remains when this linear function of the coefficients is held."""
-        span = self.cone.subspace
-        return separation_within(self.geometry, span @ scipy.linalg.null_space((function @ span)[None]))
+        return separation_within(self.geometry, self.span @ scipy.linalg.null_space((function @ self.span)[None]))
 
     def finite_part(self, coefficients: Array) -> Array:
-        span = self.cone.subspace
-        return coefficients - span @ (span.T @ (self.geometry.metric @ coefficients))
+        span, metric = self.cone.subspace, self.geometry.metric
+        finite = coefficients - span @ (span.T @ (metric @ coefficients))
+        return finite if self.absences is None else self.absences.orthogonal(finite, metric)
 
     def limits(self, functions: Array, signs: bool = True) -> Array:
         """For each linear function of the coefficients, a row: 0 if it stays finite, else inf, -inf or NaN."""
         root = np.linalg.cholesky(self.geometry.metric)
-        lengths = np.linalg.norm(scipy.linalg.solve_triangular(root, functions.T, lower=True), axis=0)
-        moving = np.linalg.norm(functions @ self.cone.subspace, axis=1) > FLAT * lengths
+        still = FLAT * np.linalg.norm(scipy.linalg.solve_triangular(root, functions.T, lower=True), axis=0)
+        moving = np.linalg.norm(functions @ self.cone.subspace, axis=1) > still
         limits = np.zeros(len(functions))
         limits[moving] = self.cone.signs(functions[moving], self.direction) * np.inf if signs else np.nan
+        if self.absences is not None:  # opposite infinities add up to NaN, as they should
+            directions = self.absences.directions
+            slopes = functions @ directions / np.linalg.norm(directions.T @ root, axis=1)
+            limits[slopes.max(axis=1) > still] += np.inf
+            limits[slopes.min(axis=1) < -still] -= np.inf
         return limits
 
 
-def separation_within(geometry: Geometry, subspace: Array, heading: Array | None = None) -> Separation | None:
+def separation_within(
+    geometry: Geometry, subspace: Array, heading: Array | None = None, absences: Absences | None = None
+) -> Separation | None:
     """The constraints that are tightest along `heading`, where a fit was going, are likely to be those that bind."""
+    if absences is not None and subspace.shape[1]:
+        subspace = geometry.orthonormal(absences.orthogonal(subspace, geometry.metric))
+        absences, entangled = absences.divided_by(subspace)
+        subspace = geometry.orthonormal(np.hstack([subspace, entangled]))
     cone = Cone(geometry.problem, subspace)
     if heading is not None and subspace.shape[1]:
         cone.add_broken(subspace.T @ (geometry.metric @ heading), np.inf)
     direction = cone.widest_direction()
-    return None if direction is None else Separation(geometry, cone, direction)
+    if absences is None:
+        return None if direction is None else Separation(geometry, cone, direction)
+    if direction is None:
+        return Separation(geometry, Cone(geometry.problem, subspace[:, :0]), absences.direction, absences)
+    return Separation(geometry, cone, direction + absences.direction, absences)

@@ -1,0 +1,203 @@
+"""Fitting, choosing and validating."""
+
+import firthmodels
+import formulaic
+import glum
+import numpy as np
+import statsmodels.api as sm
+from sklearn import ensemble, linear_model, model_selection, neural_network, tree
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import deviance as dv
+from deviance.sklearn import Classifier
+from sweep.job import Job, whole
+
+SOME = ("narrow", "text", "gaps", "weights", "levels")
+NO_LEVELS = ("narrow", "wide", "text", "gaps", "weights", "interactions")
+
+
+def glum_fit(case, response, family, link="auto"):
+    frame = case.complete()
+    frame = frame.astype(dict.fromkeys(case.factors, "category"))
+    terms = {"formula": case.terms} if case.shape == "interactions" else {}
+    model = glum.GeneralizedLinearRegressor(family=family, link=link, alpha=0, drop_first=True, **terms)
+    rows = frame[case.names], frame[response], frame["w"] if case.weights else None
+    return model.fit(*rows).std_errors(*rows, robust=False, expected_information=True)
+
+
+def regression(name, response, family, theirs, link=None):
+    return Job(
+        name,
+        whole(lambda case: case.fit(dv.glm, response, family=family, link=link).se),
+        {
+            "glum": whole(lambda case: glum_fit(case, response, family, link or "auto")),
+            "statsmodels": whole(lambda case: case.statsmodels(response, theirs).fit().bse),
+        },
+    )
+
+
+def learned(make, response="y", dense=False, scaled=False):
+    def fit(case):
+        design, y, weights = case.arrays(response, dense)
+        design = StandardScaler(with_mean=isinstance(design, np.ndarray)).fit_transform(design) if scaled else design
+        return make().fit(design, y, **({} if weights is None else {"sample_weight": weights}))
+
+    return whole(fit)
+
+
+def logistic():
+    return linear_model.LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-8)
+
+
+def their_tree():
+    return tree.DecisionTreeClassifier(min_samples_split=20, min_samples_leaf=7, min_impurity_decrease=1e-4)
+
+
+def their_forest():
+    return ensemble.RandomForestClassifier(10, n_jobs=-1, oob_score=True)
+
+
+def their_network():
+    return neural_network.MLPClassifier((8,), "tanh", max_iter=5, batch_size=200)
+
+
+def our_tree(case):
+    return case.fit(dv.tree, cp=0.001, folds=0)
+
+
+def our_forest(case):
+    return case.fit(dv.forest, trees=10, seed=1)
+
+
+def our_network(case):
+    return case.fit(dv.network, solver="adam", epochs=5, batch_size=200, early_stopping=False, restarts=1, seed=1)
+
+
+def predicting(name, ours, theirs, dense=False):
+    def their_side(case):
+        model = learned(theirs, dense=dense)(case)()
+        return lambda: model.predict_proba(case.arrays(dense=dense)[0])
+
+    def our_side(case):
+        model = ours(case)
+        return lambda: model.predict(case.data)
+
+    shapes = ("narrow", "text", "levels")
+    return Job(name, our_side, {"scikit-learn": their_side}, shapes, large_shapes=("narrow",))
+
+
+def after_fit(call, fitter=dv.glm, response="y", **options):
+    def side(case):
+        model = case.fit(fitter, response, **options)
+        return lambda: call(model)
+
+    return side
+
+
+def cross_validated(case, models):
+    design, y, _ = case.arrays()
+    scores = ["accuracy", "roc_auc", "neg_log_loss", "neg_brier_score"]
+    return [model_selection.cross_validate(model, design, y, cv=5, scoring=scores) for model in models]
+
+
+def compared(case):
+    models = {"logistic": case.fit(), "tree": our_tree(case)}
+    return lambda: dv.compare(models, dv.kfold(5, seed=1))
+
+
+def searched(case):
+    grid = {"min_samples_leaf": [7, 20, 60]}
+    return model_selection.GridSearchCV(their_tree(), grid, cv=5, scoring="neg_log_loss").fit(*case.arrays()[:2])
+
+
+def adapted(model):
+    def side(case):
+        design, y, _ = case.arrays()
+        return lambda: make_pipeline(StandardScaler(), model()).fit(design, y).predict_proba(design)
+
+    return side
+
+
+def scikit(side):
+    return {"scikit-learn": side}
+
+
+FITS = [
+    regression("glm, linear", "amount", "gaussian", None),
+    regression("glm, logistic", "y", "binomial", sm.families.Binomial()),
+    regression("glm, Poisson", "count", "poisson", sm.families.Poisson()),
+    regression("glm, gamma", "amount", "gamma", sm.families.Gamma(sm.families.links.Log()), "log"),
+    Job(
+        "multinom",
+        whole(lambda case: case.fit(dv.multinom, "kind").se),
+        scikit(learned(logistic, "kind")),
+        (*NO_LEVELS, "polars", "parquet"),
+    ),
+    Job(
+        "firth",
+        whole(lambda case: case.fit(dv.firth).se),
+        {"firthmodels": learned(firthmodels.FirthLogisticRegression, dense=True)},
+        (*NO_LEVELS, "levels"),
+    ),
+    Job(
+        "lasso",
+        whole(lambda case: case.fit(dv.lasso, "amount", seed=1)),
+        scikit(learned(lambda: linear_model.LassoCV(cv=10), "amount", scaled=True)),
+        (*NO_LEVELS, "levels", "polars"),
+    ),
+    Job(
+        "ridge",
+        whole(lambda case: case.fit(dv.ridge, "amount", seed=1)),
+        scikit(learned(lambda: linear_model.RidgeCV(np.logspace(-2, 4, 100)), "amount", True, True)),
+        (*NO_LEVELS, "levels"),
+    ),
+    Job(
+        "elastic_net, logistic",
+        whole(lambda case: case.fit(dv.elastic_net, alpha=0.5, folds=5, seed=1)),
+        {"glum": learned(lambda: glum.GeneralizedLinearRegressorCV(family="binomial", l1_ratio=0.5), scaled=True)},
+        (*NO_LEVELS, "levels"),
+        large_shapes=("narrow",),
+    ),
+    Job("tree", whole(our_tree), scikit(learned(their_tree)), (*SOME, "wide", "polars"), large_shapes=SOME),
+    Job("forest", whole(our_forest), scikit(learned(their_forest)), (*SOME, "wide"), large_shapes=("narrow",)),
+    Job(
+        "network",
+        whole(our_network),
+        scikit(learned(their_network, scaled=True)),
+        (*NO_LEVELS, "levels"),
+        large_shapes=("narrow",),
+    ),
+    predicting("tree.predict", our_tree, their_tree),
+    predicting("forest.predict", our_forest, their_forest),
+    predicting("network.predict", our_network, their_network),
+    Job("step", after_fit(dv.step), shapes=(*NO_LEVELS, "levels"), large_shapes=("narrow", "interactions")),
+    Job("best_subsets", whole(lambda case: case.fit(dv.best_subsets, "amount")), shapes=SOME),
+    Job(
+        "model_matrix",
+        whole(lambda case: dv.model_matrix(case.formula(""), case.data)),
+        {"formulaic": whole(lambda case: formulaic.model_matrix(case.terms, case.frame()))},
+        ("narrow", "wide", "text", "gaps", "interactions", "polars"),
+    ),
+    Job(
+        "validate",
+        after_fit(lambda model: dv.validate(model, dv.kfold(5, seed=1))),
+        scikit(whole(lambda case: cross_validated(case, [logistic()]))),
+        (*NO_LEVELS, "polars"),
+    ),
+    Job(
+        "compare",
+        compared,
+        scikit(whole(lambda case: cross_validated(case, [logistic(), their_tree()]))),
+        ("narrow", "text"),
+        large_shapes=("narrow",),
+    ),
+    Job(
+        "tune",
+        after_fit(lambda model: dv.tune(model, {"minbucket": [7, 20, 60]}, dv.kfold(5, seed=1)), dv.tree, folds=0),
+        scikit(whole(searched)),
+        ("narrow", "text"),
+        most_rows=200_000,
+    ),
+    Job("sklearn.Classifier", adapted(Classifier), scikit(adapted(logistic)), ("narrow", "wide")),
+]

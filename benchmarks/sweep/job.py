@@ -1,0 +1,93 @@
+"""A job, and how each side of it is timed."""
+
+import contextlib
+import signal
+import statistics
+import time
+import tracemalloc
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from sweep.cases import SHAPES, TooLarge
+
+PATIENCE = 5  # a peer is stopped when it has taken this many times as long as we did
+SETUP_SECONDS = 30
+
+
+@dataclass
+class Job:
+    """Each side takes a case, sets up untimed, and returns what is to be timed."""
+
+    name: str
+    ours: Callable
+    peers: dict[str, Callable] = field(default_factory=dict)
+    shapes: tuple[str, ...] = SHAPES
+    most_rows: int = 10**9
+    large_shapes: tuple[str, ...] | None = None  # for slow jobs, the only shapes to try past 200,000 rows
+
+    def suits(self, shape, rows):
+        shapes = self.shapes if rows <= 200_000 or self.large_shapes is None else self.large_shapes
+        return shape in shapes and rows <= self.most_rows and (shape != "levels" or rows >= 2_000)
+
+
+def whole(function):
+    """A side that has nothing to set up."""
+    return lambda case: partial(function, case)
+
+
+class _OutOfTime(BaseException):
+    """Not an Exception, which a peer might swallow."""
+
+
+@contextlib.contextmanager
+def _limit(seconds):
+    def stop(*_):
+        raise _OutOfTime
+
+    signal.signal(signal.SIGALRM, stop)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+def seconds_of(side, case, limit=0):
+    """The median of up to 15 runs: as many as fit in a third of a second."""
+    times, began = [], time.perf_counter()
+    while not times or (len(times) < 15 and time.perf_counter() - began < 0.3):
+        with _limit(limit and SETUP_SECONDS):
+            call = side(case)
+        with _limit(limit):
+            start = time.perf_counter()
+            call()
+            times.append(time.perf_counter() - start)
+    return statistics.median_low(times)
+
+
+def peak_of(side, case):
+    call = side(case)
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def fastest_peer(job, case, ours):
+    """Its name, its time, and whether it was stopped. None if no peer can do the job."""
+    results, limit = [], max(PATIENCE * ours, 1.0)
+    for name, side in job.peers.items():
+        try:
+            results.append((seconds_of(side, case, limit), name, False))
+        except _OutOfTime:
+            results.append((limit, name, True))
+        except (TooLarge, MemoryError):
+            continue
+        except Exception as error:
+            print(f"  ({name} failed at {job.name}: {type(error).__name__}: {str(error)[:80]})")
+        # Lets the peer's idle threads stop spinning before the next clock starts.
+        time.sleep(0.1)
+    return min(results, default=None)
