@@ -13,7 +13,7 @@ from deviance.display.figures.kinds import Drawings, Plottable
 from deviance.display.figures.words import Say
 from deviance.explore.pearson import Rows, correlation_table, correlations
 from deviance.explore.tables import Flagged, measured, table_with_rows, values_of, varies
-from deviance.runtime.errors import DevianceError, is_within, listing
+from deviance.runtime.errors import DevianceError, check_flag, is_within, listing
 from deviance.runtime.threads import Computing
 
 Dropped = dict[int, tuple[int, float]]  # a column to the one that it is too like, and their correlation
@@ -90,8 +90,8 @@ def correlated(table: Table, names: Sequence[str], cutoff: float, exact: bool | 
 def check_rule(cutoff: Any, exact: Any) -> None:
     if not is_within(cutoff, 0, 1):
         raise DevianceError(f"cutoff must be a number from 0 to 1, not {cutoff!r}.")
-    if exact not in (None, True, False):
-        raise DevianceError(f"exact must be True, False or None, not {exact!r}.")
+    if exact is not None:
+        check_flag("exact", exact)
 
 
 def _is_correlation_matrix(values: Array) -> bool:

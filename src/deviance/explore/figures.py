@@ -114,8 +114,8 @@ def of_components(result: Components) -> Drawings:
 
 
 def _biplot(result: Components, say: Say, *, components: Any = (1, 2)) -> Figure:
-    if not pd.api.types.is_list_like(components) or len(set(components)) != 2:
+    if not pd.api.types.is_list_like(components) or not len(components) == len(set(map(str, components))) == 2:
         raise DevianceError(f"components must be two different numbers, as in (1, 3), not {components!r}.")
-    places = [whole_number("A component", each, 1, len(result.table)) - 1 for each in dict.fromkeys(components)]
+    places = [whole_number("A component", each, 1, len(result.table)) - 1 for each in components]
     labels = [f"{say('Component')} {at + 1} ({result.proportion.iloc[at]:.1%})" for at in places]
     return tables.biplot(say, result.scores.iloc[:, places], result.loadings.iloc[:, places], labels)

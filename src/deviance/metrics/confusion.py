@@ -38,7 +38,7 @@ def confusion(
     or above `threshold` (0.5) predicts the event. That is `positive`, or the class that the probabilities are named
     after, or else the second. `weights` count as repeated rows.
     """
-    if threshold is not None and not (is_within(threshold, 0, 1) or threshold == math.inf):
+    if threshold is not None and not (is_within(threshold, 0, 1) or is_within(threshold, math.inf, math.inf)):
         raise DevianceError(f"threshold must be a probability from 0 to 1, not {threshold!r}.")
     if any(map(is_dask, (actual, predicted))):
         return of_tallies(

@@ -125,7 +125,7 @@ class Roc(Scored):
 
     def at(self, thresholds: Any) -> pd.DataFrame:
         """Every metric at these cut-offs."""
-        cuts = np.ravel(thresholds)
+        cuts = np.ravel(pd.Series(thresholds) if isinstance(thresholds, list | tuple) and thresholds else thresholds)
         if cuts.dtype.kind not in "fiu" or np.isnan(cuts).any():
             raise DevianceError(f"thresholds must be numbers, not {thresholds!r}.")
         return self._metrics(cuts.astype(float), *self._called(in_precision_of(self._found.scores, cuts)))

@@ -9,6 +9,7 @@ from deviance.metrics.ranks import area
 
 # In log loss a smaller probability counts as this, as in caret, so one certain mistake costs 34.5 and not infinity.
 LEAST_CHANCE = 1e-15
+LOSSES = ("rmse", "mae", "log_loss", "brier")  # the scores that are better when lower
 
 
 def number_scores(actual: Array, predicted: Array, weights: Array | None = None) -> dict[str, float]:

@@ -8,7 +8,7 @@ from deviance.models.linear import LinearModel
 from deviance.models.model import Model
 from deviance.report.published import RegressionTable
 from deviance.report.side_by_side import Options, side_by_side
-from deviance.runtime.errors import DevianceError, counted
+from deviance.runtime.errors import DevianceError, check_flag, counted
 
 
 def regression_table(
@@ -38,6 +38,8 @@ def regression_table(
     if len(set(titles)) != len(titles) or len(titles) != len(models):
         raise DevianceError(f"names needs a different name for each of {counted(len(models), 'model')}, not {titles}.")
     chosen = None if statistics is None else _listed(statistics, "statistics")
+    check_flag("ratios", ratios)
+    check_flag("stars", stars)
     uncertainty = ("interval" if ratios else "se") if uncertainty is None else uncertainty
     options = Options(uncertainty, level, ratios, stars, digits, chosen)
     return side_by_side({title: _fit_of(model, title) for title, model in zip(titles, models, strict=True)}, options)

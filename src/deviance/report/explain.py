@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from deviance.display.document import Bullets, Document, Lines, Section
-from deviance.display.figures.words import check_language
 from deviance.display.grids import grids
+from deviance.display.languages import check_language
 from deviance.fitting.base import BaseFit
 from deviance.fitting.fit import Fit
 from deviance.report.explaining.cautions import on_making

@@ -17,7 +17,7 @@ from deviance.report.explaining.outcome import outcome_of
 from deviance.report.intervals import interval_method
 from deviance.report.published import Cell, RegressionTable
 from deviance.report.wording import Phrases
-from deviance.runtime.errors import DevianceError, check_choice, check_flag, check_level, whole_number
+from deviance.runtime.errors import DevianceError, check_choice, check_level, whole_number
 
 STATISTICS = {
     "n": "Observations",
@@ -48,8 +48,6 @@ class Options:
     def __post_init__(self) -> None:
         check_choice("uncertainty", self.uncertainty, ("se", "interval"))
         check_level(self.level)
-        check_flag("ratios", self.ratios)
-        check_flag("stars", self.stars)
         whole_number("digits", self.digits, 0, 15)
         for name in self.statistics or ():
             check_choice("A statistic", name, STATISTICS)

@@ -3,13 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from deviance.runtime.errors import check_choice
+from deviance.display.languages import check_language
 
 Say = Callable[..., str]  # English text, and the values for its braces, to text in the chosen language
-
-
-def check_language(language: str) -> None:
-    check_choice("language", language, ("en", "ko"))
 
 
 def translator(language: str) -> Say:

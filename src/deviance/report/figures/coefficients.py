@@ -46,6 +46,8 @@ def _forest(
     top: int = estimates.MOST_ROWS,
 ) -> Figure:
     top = whole_number("top", top, 1, 200)
+    if not isinstance(per, Mapping | None):
+        raise DevianceError('per must map columns to steps, as in per={"age": 10}.')
     if per is not None and not as_ratios:
         raise DevianceError("per is for odds ratios and ratios. Leave it out.")
     check_level(level)

@@ -44,8 +44,8 @@ def _importance(
     top, scale, note = whole_number("top", top, 1, 200), say("Importance"), ""
     if values is None:
         values, scale, note = _ranked(fit, say, seed, 5)
-    elif not isinstance(values, pd.Series):
-        raise DevianceError("values must be a Series by name, such as importance() gives.")
+    elif not isinstance(values, pd.Series) or not pd.api.types.is_numeric_dtype(values):
+        raise DevianceError("values must be a Series of numbers by name, such as importance() gives.")
     if len(values) > top and (values == 0).any():
         values, note = values[values != 0], f"{note} {say('Those of no importance are left out.')}".strip()
     title = f"{say('Importance')}: {style.short(fit.response_name)}"

@@ -11,6 +11,7 @@ from deviance.display.figures.kinds import Drawings
 from deviance.display.figures.words import Say
 from deviance.fitting.base import BaseFit
 from deviance.fitting.fit import Fit
+from deviance.metrics.scores import LOSSES
 from deviance.report import net
 from deviance.report.figures.coefficients import slopes
 from deviance.report.figures.effects import subject
@@ -18,7 +19,6 @@ from deviance.runtime.errors import is_within
 from deviance.selection.figures import of_trace
 from deviance.selection.stepwise import Stepwise
 from deviance.selection.trace import trace
-from deviance.validation.compare import LOSSES
 from deviance.validation.tune import Tuned, tuning_table
 
 

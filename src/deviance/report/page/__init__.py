@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from deviance.data.columns import label
-from deviance.display.figures.words import check_language
+from deviance.display.languages import check_language
 from deviance.fitting.base import BaseFit
 from deviance.report.page import cautions, code, diagnostics, effects, estimates, making, performance
 from deviance.report.page.blocks import Block, Bullets, Item
