@@ -12,7 +12,7 @@ from deviance.data.table import Table, as_table, with_array
 from deviance.formula import nodes
 from deviance.formula.parse import Formula, parse
 from deviance.prepare.step import unused_name
-from deviance.runtime.errors import DevianceError, check_choice, counted, suggestion
+from deviance.runtime.errors import DevianceError, check_choice, check_flag, counted, suggestion
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -69,6 +69,7 @@ class _Adapter(BaseEstimator):
 
     def _fit(self, table: Table, y: Any, sample_weight: Any, family: str) -> Self:
         check_choice("model", self.model, deviance.FITTERS)
+        check_flag("step", self.step)
         check_consistent_length(range(table.size), y)
         written = parse(self.formula)
         if not isinstance(written.response, nodes.Name | None):

@@ -22,6 +22,8 @@ from deviance.runtime.errors import DevianceError, is_within
 def recipe_from(fitter: str, formula: str, family: Any, baseline: Any, **options: Any) -> Recipe:
     """The arguments as plain data that later edits by the user cannot reach."""
     parse(formula)
+    if not isinstance(family, str | None):
+        raise DevianceError(f'family must be a name, such as "binomial", not {family!r}.')
     if not isinstance(baseline, Mapping | None):
         raise DevianceError('baseline must map each factor to a level, as in baseline={"stage": "II"}.')
     levels = {column_name(name): label(level) for name, level in (baseline or {}).items()}
@@ -29,7 +31,7 @@ def recipe_from(fitter: str, formula: str, family: Any, baseline: Any, **options
         if options.get(option) is not None:
             options[option] = label(options[option])
     options["prepare"] = checked_steps(options.get("prepare"))
-    return Recipe(fitter, formula, family.lower() if isinstance(family, str) else family, baseline=levels, **options)
+    return Recipe(fitter, formula, family and family.lower(), baseline=levels, **options)
 
 
 def with_rows(recipe: Recipe, data: Any, weights: Any) -> tuple[Recipe, Table]:

@@ -30,6 +30,8 @@ class PoolRare(Step):
         super().__post_init__()
         if self.threshold is not None and not is_within(self.threshold, 0, 1e12):
             raise DevianceError(f"PoolRare's threshold is a share under 1 or a number of rows, not {self.threshold!r}.")
+        if not isinstance(self.other, str) or not self.other:
+            raise DevianceError(f'other must be text that names the pooled level, such as "other", not {self.other!r}.')
         vars(self).update(threshold=None if self.threshold is None else float(self.threshold), other=str(self.other))
 
     def learn(self, training: Training, columns: Sequence[str]) -> Change:

@@ -122,7 +122,9 @@ class Tuned:
 
 def tune(fit: BaseFit, grid: Any, resampling: Resampling, metric: str | None) -> Any:
     start = pinned(fit, fit.start)
-    search = Tuned(start, fit.search, _candidates(grid), resampling, metric or default_metric(fit), fit.threshold)
+    if not isinstance(metric := default_metric(fit) if metric is None else metric, str):
+        raise DevianceError(f'metric must be a name, such as "rmse" or "auc", not {metric!r}.')
+    search = Tuned(start, fit.search, _candidates(grid), resampling, metric, fit.threshold)
     for settings in search.grid:
         search._plan(settings, start)  # refuse a wrong name or value before any work
     return replace(search.fit(fit.raw_table), threshold=fit.threshold)
