@@ -267,3 +267,10 @@ def test_an_update_does_not_search_again():
     model = dv.step(KINDS["lm"].fit(prepare=[dv.Scale()]))
     with mock.patch("deviance.selection.stepwise.Walk", side_effect=AssertionError):
         assert model.update("~ . - 나이").terms == [term for term in model.terms if term != "나이"]
+
+
+def test_paired_differences_of_tiny_test_sets_are_of_the_pooled_scores():
+    models = {name: dv.lm(f"점수 ~ {name}", ROWS[:12], weights="가중") for name in TERMS[:2]}
+    errors = [model.residuals() / (1 - model.influence()["leverage"]) for model in models.values()]
+    first, second = (np.average(each**2, weights=ROWS["가중"][:12]) ** 0.5 for each in errors)
+    close(dv.compare(models, dv.kfold(12)).differences(against="나이")["difference"], [second - first])

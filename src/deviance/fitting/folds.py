@@ -49,7 +49,9 @@ def fold_codes(setup: Setup, folds: int | str, seed: Seed) -> Array:
         codes = dealt(_strata(setup), None, folds, sampler(seed))
     else:
         units = table.units[positions]
-        codes = dealt(_strata(setup), units, max(min(folds, len(np.unique(units))), 2), sampler(seed))
+        codes = dealt(
+            _strata(setup), units, max(min(folds, int(np.count_nonzero(np.bincount(units)))), 2), sampler(seed)
+        )
     if not 2 <= codes.max() + 1 <= 1_000:
         raise DevianceError(f"Cross-validation needs from 2 to 1,000 folds, not {codes.max() + 1:,}.")
     by_row = np.zeros(table.size, np.intp)
@@ -58,7 +60,10 @@ def fold_codes(setup: Setup, folds: int | str, seed: Seed) -> Array:
 
 
 def _divides(codes: Array, units: Array) -> bool:
-    return np.unique([units, codes], axis=1).shape[1] > len(np.unique(units))
+    """Whether any unit has rows in two folds."""
+    last = np.empty(units.max() + 1, codes.dtype)
+    last[units] = codes
+    return bool((last[units] != codes).any())
 
 
 def _strata(setup: Setup) -> Array:

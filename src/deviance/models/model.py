@@ -9,7 +9,7 @@ import pandas as pd
 from deviance.data.table import Table
 from deviance.data.typed import table_for
 from deviance.display.document import Document
-from deviance.fitting import predict, recipes
+from deviance.fitting import predict, recipes, updating
 from deviance.fitting.base import BaseFit
 from deviance.fitting.streamed import by_new_row
 from deviance.runtime.errors import DevianceError, check_choice
@@ -91,10 +91,9 @@ class Model(Generic[F]):
 
         The model's column of weights is used if the table has it; `weights` gives others.
         """
-        from deviance.validation import sums, truth
+        from deviance.validation.evaluate import evaluate
 
-        table = self._typed(data)
-        return (sums.evaluate if table.is_streamed else truth.evaluate)(self._fit, table, weights, unseen)
+        return evaluate(self._fit, self._typed(data), weights, unseen)
 
     def importance(
         self, method: str = "permutation", data: Any = None, *, repeats: int = 5, seed: Any = None
@@ -175,7 +174,7 @@ class Model(Generic[F]):
 
     def update(self, change: str) -> Self:
         """A model of the same table with a changed formula, as in `update("~ . - x3")`."""
-        return self._after(recipes.update(self._fit, change))
+        return self._after(updating.update(self._fit, change))
 
     def with_threshold(self, threshold: float) -> Self:
         """The same model, predicting the event when its probability is at least this."""

@@ -17,7 +17,7 @@ class Preparation:
 
     @staticmethod
     def of(changes: Sequence[Change], raw: Table) -> "Preparation":
-        read = dict.fromkeys(name for change in changes for names in change.reads.values() for name in names)
+        read = _distinct(names for change in changes for names in change.reads.values())
         return Preparation(tuple(changes), {name: _kind(raw, name) for name in read if name in raw.names})
 
     @property
@@ -26,12 +26,12 @@ class Preparation:
 
     def plan(self, wanted: Iterable[str]) -> tuple[list[str], list[list[str]]]:
         """The raw columns that these prepared ones take, and the columns that each change must make on the way."""
-        needed, plan = dict.fromkeys(wanted), []
+        needed, plan = list(dict.fromkeys(wanted)), []
         for change in reversed(self.changes):
             reads = change.reads
             plan.append([name for name in needed if name in reads])
-            needed = dict.fromkeys(source for name in needed for source in reads.get(name, (name,)))
-        return list(needed), plan[::-1]
+            needed = _distinct(reads.get(name, (name,)) for name in needed)
+        return needed, plan[::-1]
 
     def apply(self, table: Table, wanted: Iterable[str] | None = None) -> "PreparedTable":
         """Only the wanted columns are made, so the table needs only what they take. By default all are wanted."""
@@ -102,6 +102,11 @@ def _columns_for(step: Step, training: Training) -> tuple[list[str], list[str]]:
     if step.columns is not None and (spared := [name for name in columns if name in present and name not in free]):
         return allowed, [f"{step.name} spares {listing(spared)}, which the formula names."]
     return allowed, []
+
+
+def _distinct(groups: Iterable[Sequence[str]]) -> list[str]:
+    """Every component reads one and the same long list, which is gone through once."""
+    return list(dict.fromkeys(name for group in {id(group): group for group in groups}.values() for name in group))
 
 
 def _kind(table: Table, name: str) -> str:

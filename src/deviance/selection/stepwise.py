@@ -14,7 +14,7 @@ from deviance.fitting.fit import Fit
 from deviance.fitting.likelihood import set_up
 from deviance.fitting.notes import OPTIMISM
 from deviance.fitting.preparing import prepared, with_extra_terms
-from deviance.fitting.recipes import is_prepared_for
+from deviance.fitting.updating import is_prepared_for
 from deviance.formula.parse import Formula, parse
 from deviance.formula.terms import Terms, expand, updated
 from deviance.inference.tests import without

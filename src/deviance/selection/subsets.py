@@ -141,7 +141,7 @@ class Subsets:
         return [frozenset(np.array(self.free)[mask[:-1]].tolist()) for mask in members[members[..., -1]]]
 
     def _likelihood(self, sizes: Sequence[int], most: int, keep: int) -> list[Model]:
-        """The same tree as for least squares, with a fit wherever that has a sweep."""
+        """The tree of `solve.subsets`, with a fit wherever that has a sweep. Compiled code could not call a fit."""
         best: list[list[tuple[float, list[int]]]] = [[] for _ in range(most + 1)]
         candidates = self.candidates
 

@@ -40,7 +40,7 @@ RECORDS = {
     "network_weights": "solve.trainers.Trained",
     "stepwise": "selection.stepwise.Stepwise",
     "best_subset": "selection.subsets.BestSubset",
-    "updated": "fitting.recipes.Updated",
+    "updated": "fitting.updating.Updated",
     "tuned": "validation.tune.Tuned",
     "resampling": "validation.resampling.Resampling",
     "preparation": "prepare.preparation.Preparation",

@@ -19,10 +19,18 @@ from deviance.runtime.errors import DevianceError, check_choice, warn
 from deviance.runtime.threads import Computing
 from deviance.validation.resampling import Resampling
 from deviance.validation.result import event_line, score_grids
-from deviance.validation.trials import Entrant, Outcome, are_tiny, nothing_scored, pooled, race, table_to_resample
+from deviance.validation.trials import (
+    LOSSES,
+    Entrant,
+    Outcome,
+    are_tiny,
+    nothing_scored,
+    pooled,
+    race,
+    table_to_resample,
+    to_average,
+)
 from deviance.validation.truth import truth_of
-
-LOSSES = ("rmse", "mae", "log_loss", "brier")  # the metrics that are better when lower
 
 
 def scored_by_all(results: Mapping[Any, Sequence[Outcome]]) -> list[int]:
@@ -61,7 +69,12 @@ def compare(fits: Mapping[str, BaseFit], resampling: Resampling) -> "Comparison"
         means = pd.DataFrame(together, means.index)
         notes.append("The test sets are so small that the summary is of all their predictions pooled.")
     overlap = sum(each.scored for each in outcomes[0]) / sum(each.trained for each in outcomes[0])
-    return Comparison(scores, resampling, notes, entrants[0].truth.fit, overlap, means)
+    paired = pd.concat({name: _to_average([own[at] for at in whole]) for name, own in results.items()})
+    return Comparison(scores, resampling, notes, entrants[0].truth.fit, overlap, means, paired.set_axis(index))
+
+
+def _to_average(outcomes: Sequence[Outcome]) -> pd.DataFrame:
+    return pd.DataFrame({metric: to_average(outcomes, metric) for metric in outcomes[0].scores})
 
 
 def _entrants(fits: Mapping[str, BaseFit]) -> tuple[list[Entrant], list[str]]:
@@ -115,6 +128,7 @@ class Comparison(Document, Plottable):
     _fit: BaseFit
     _overlap: float  # test rows over training rows
     _means: pd.DataFrame
+    _paired: pd.DataFrame  # as `scores`, but fit to be averaged even if the test sets are tiny
 
     def summary(self) -> pd.DataFrame:
         """The mean of each metric, with a row for each model."""
@@ -131,7 +145,7 @@ class Comparison(Document, Plottable):
         if against is None:
             against = (means[metric] * (1 if metric in LOSSES else -1)).fillna(np.inf).idxmin()
         check_choice("against", against, list(means.index))
-        paired = self.scores[metric].unstack("model")[means.index]
+        paired = self._paired[metric].unstack("model")[means.index]
         gaps = paired.drop(columns=against).sub(paired[against], axis=0)
         mean, count = gaps.mean(), gaps.count()
         se = np.sqrt(gaps.var() * (1 / count + self._overlap))

@@ -118,8 +118,8 @@ def in_time(table: Table, name: str, periods: int) -> Iterator[Resample]:
     codes = as_factor(column).codes if isinstance(column, Factor) else column.floats()
     if (gaps := codes < 0 if isinstance(column, Factor) else np.isnan(codes)).any():
         raise DevianceError(f"The time {name} is a gap in {table.row_name(int(gaps.argmax()))}. Fill it in.")
-    order = np.argsort(codes, kind="stable")
-    starts = np.flatnonzero(np.diff(codes[order])) + 1
+    times = np.sort(codes)
+    starts = np.flatnonzero(times[1:] != times[:-1]) + 1
     if len(starts) < periods:
         raise DevianceError(f"{name} has {counted(len(starts) + 1, 'time')}, too few for {periods + 1} periods.")
     cuts, free = [], 0
@@ -127,8 +127,9 @@ def in_time(table: Table, name: str, periods: int) -> Iterator[Resample]:
         choices = starts[free : len(starts) - (periods - 1 - period)]
         free += int(np.abs(choices - (period + 1) * table.size / (periods + 1)).argmin()) + 1
         cuts.append(int(starts[free - 1]))
-    for start, stop in zip(cuts, [*cuts[1:], table.size], strict=True):
-        yield Resample(np.sort(order[:start]), np.sort(order[start:stop]), table.units)
+    periods_of_rows = np.searchsorted(times[cuts], codes, side="right")
+    for period in range(1, periods + 1):
+        yield Resample(np.flatnonzero(periods_of_rows < period), np.flatnonzero(periods_of_rows == period), table.units)
 
 
 def as_given(table: Table, given: Sequence[Array]) -> Iterator[Resample]:

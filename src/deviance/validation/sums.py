@@ -3,25 +3,20 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from deviance.data.columns import Array
-from deviance.data.source import add, not_in_memory
+from deviance.data.source import add
 from deviance.data.table import Table
 from deviance.fitting.base import BaseFit
 from deviance.metrics.confusion import Confusion, confusion
-from deviance.metrics.evaluation import Evaluation
 from deviance.metrics.ranks import area
-from deviance.metrics.roc import roc
 from deviance.metrics.scores import chance_scores, class_scores, cross_table
-from deviance.metrics.tallies import MERGED, ScoreTally, stacked
+from deviance.metrics.tallies import ScoreTally, stacked
 from deviance.runtime.errors import DevianceError, collecting_warnings, listing
-from deviance.runtime.threads import Computing
-from deviance.validation.truth import NOTHING_SCORABLE, on_rows_scored, truth_of, weighted_table
+from deviance.validation.truth import truth_of
 
 Mask = Callable[[Table], Array]
 
@@ -115,47 +110,3 @@ def confusion_of(fit: BaseFit, counts: Array, rows: int) -> Confusion:
     found = confusion(actual_labels, labels, positive=fit.response.event, weights=counts[predicted, actual])
     found.n = rows
     return found
-
-
-def evaluate(fit: BaseFit, table: Table, weights: Any, unseen: str) -> Evaluation:
-    table, name, notes = weighted_table(fit, table, weights)
-    with Computing():
-        sums = sums_of(fit, replace(fit, table=None, usable=None), table, name, unseen=unseen)
-    if not sums.scored:
-        raise DevianceError(NOTHING_SCORABLE)
-    return StreamedEvaluation(fit, sums, notes + on_rows_scored(table.size, sums.known, sums.scored, name))
-
-
-class StreamedEvaluation(Evaluation):
-    """It keeps no predictions, so it has `confusion`, and for two classes `roc`, but nothing else by row."""
-
-    def __init__(self, fit: BaseFit, sums: Sums, notes: list[str]) -> None:
-        super().__init__(sums.scores(fit.response.event_code), sums.scored, notes)
-        self.event, self._fit, self._sums = fit.response.event, fit, sums
-
-    @cached_property
-    def confusion(self) -> Confusion:
-        return confusion_of(self._fit, self._sums.counts, self.n)
-
-    @cached_property
-    def roc(self) -> Any:
-        if len(classes := self._fit.response.classes) != 2:
-            self._for("ROC curve")
-        sides, scores, weights, merged = stacked(self._sums.tallies[0])
-        actual = pd.Categorical.from_codes(np.array(self._fit.response.order)[1 - sides], list(classes))
-        found = roc(actual, scores, positive=self.event, weights=weights)
-        found.n, found.is_tallied = self.n, True
-        found.notes += [MERGED] * merged
-        return found
-
-    def _for(self, result: str) -> Any:
-        if self._fit.response.classes:
-            raise not_in_memory(f"This {result}")
-        return super()._for(result)
-
-    def _drawings(self) -> Any:
-        raise not_in_memory("Drawing an evaluation, unlike its confusion or roc,")
-
-    def _sections(self) -> list[Any]:
-        heading, scores, *notes = super()._sections()
-        return [heading, scores, *(self.confusion.counts_shown() if self._fit.response.classes else []), *notes]

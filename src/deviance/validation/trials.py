@@ -22,6 +22,8 @@ from deviance.validation.truth import Truth
 
 Plan = Recipe | Search
 
+LOSSES = ("rmse", "mae", "log_loss", "brier")  # the metrics that are better when lower
+OF_EACH_ROW = (*LOSSES, "accuracy")
 _FEW_ROWS = 10  # a test set with fewer has no scores worth averaging
 _WORTH_THREADS = 100_000  # cells; smaller linear fits only queue for the interpreter
 
@@ -45,6 +47,7 @@ class Outcome:
     unscored: int = 0  # held-out rows that have a response, but no prediction
     scores: dict[str, float] = field(default_factory=dict)
     optimism: dict[str, float] = field(default_factory=dict)
+    weight: float = 0.0  # of the rows that were scored
     held_out: tuple[Array, Array] | None = None  # the rows that were scored, and their predictions
 
 
@@ -110,6 +113,7 @@ def _heat(entrants: Sequence[Entrant], keeps_predictions: bool, resample: Resamp
                 scored=len(rows),
                 unscored=int(each.truth.known[resample.test].sum()) - len(rows),
                 scores=each.truth.scores(rows, predictions) if len(rows) else {},
+                weight=each.truth.weight_of(rows),
                 held_out=(rows, predictions) if keeps_predictions else None,
             )
         outcomes.append(outcome)
@@ -145,7 +149,22 @@ def nothing_scored(failures: Iterable[str]) -> DevianceError:
 
 def are_tiny(outcomes: Sequence[Outcome]) -> bool:
     """Whether the test sets are so small that their predictions must be pooled: one row's RMSE is its MAE."""
-    return bool(np.median([each.scored for each in outcomes]) < _FEW_ROWS)
+    return bool(np.median([each.scored for each in outcomes if each.scored]) < _FEW_ROWS)
+
+
+def to_average(outcomes: Sequence[Outcome], metric: str) -> Array:
+    """A value for each resample. Their mean is the score, and their spread gives its standard error.
+
+    They are the resamples' own scores, unless those must be pooled: then each one's first-order share in that.
+    """
+    values = np.array([each.scores[metric] for each in outcomes])
+    if metric not in OF_EACH_ROW or not are_tiny(outcomes):
+        return values
+    weights, power = np.array([each.weight for each in outcomes]), 2 if metric == "rmse" else 1
+    mean = np.average(values**power, weights=weights)
+    if mean == 0:
+        return values
+    return mean ** (1 / power) * (1 + weights / weights.mean() * (values**power / mean - 1) / power)
 
 
 def pooled(outcomes: Sequence[Outcome]) -> tuple[Array, Array]:

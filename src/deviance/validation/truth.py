@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from deviance.data.columns import Array, Column, Factor, Numbers, as_factor, gaps_in, label
-from deviance.data.table import GIVEN_WEIGHTS, Table, with_array
+from deviance.data.table import Table
 from deviance.design.bases import Scaling
 from deviance.design.blueprint import as_weights, conformed
 from deviance.design.expressions import Scope, columns_in
@@ -16,10 +16,7 @@ from deviance.formula import nodes
 from deviance.metrics.evaluation import Evaluation, evaluation_of_classes, evaluation_of_numbers
 from deviance.metrics.line import calibration_line
 from deviance.metrics.scores import class_scores, number_scores
-from deviance.runtime.errors import DevianceError, counted, listing
-from deviance.runtime.threads import Computing
-
-NOTHING_SCORABLE = "No row can be scored: each lacks a response, a weight or a predictor."
+from deviance.runtime.errors import DevianceError
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +73,10 @@ class Truth:
         counts = self.values[:, rows] * (1 if weights is None else weights)
         codes, at = np.nonzero(counts)
         return codes, predictions[:, at], counts[codes, at]
+
+    def weight_of(self, rows: Array) -> float:
+        cases = np.ones(len(rows)) if self.values.ndim == 1 else self.values[:, rows].sum(axis=0)
+        return float(cases.sum() if self.weights is None else cases @ self.weights[rows])
 
     def scores(self, rows: Array, predictions: Array) -> dict[str, float]:
         """Of scorable rows."""
@@ -142,47 +143,3 @@ def _class_codes(fit: BaseFit, factor: Factor) -> tuple[tuple[Any, ...], Array]:
     found = zip(factor.levels, factor.positions_in(list(map(label, classes))), factor.counts(), strict=True)
     classes += tuple({label(level): level for level, at, count in found if at < 0 and count}.values())
     return classes, factor.looked_up(factor.positions_in(list(map(label, classes))), -1, np.intp)
-
-
-def weighted_table(fit: BaseFit, table: Table, weights: Any) -> tuple[Table, str | None, list[str]]:
-    """The table, the name of its column of weights, and any note on that."""
-    name = fit.recipe.weights if weights is None else weights
-    if not isinstance(name, str | None):
-        return with_array(table, GIVEN_WEIGHTS, weights), GIVEN_WEIGHTS, []
-    if weights is None and name is not None and name not in table.names:
-        return table, None, ["The model was fitted with weights, but these rows have none, so each counts alike."]
-    return table, name, []
-
-
-def on_rows_scored(size: int, known: int, scored: int, weights: str | None) -> list[str]:
-    left_out = (
-        f"{counted(size - scored, 'row')} of {size:,} left out: {size - known:,} without a response "
-        f"or weight, and {known - scored:,} that the model cannot score."
-    )
-    return [left_out] * (scored < size) + ([f"The scores are weighted by {weights.strip('()')}."] if weights else [])
-
-
-def evaluate(fit: BaseFit, table: Table, weights: Any, unseen: str) -> Evaluation:
-    table, name, notes = weighted_table(fit, table, weights)
-    with Computing():
-        truth = truth_of(fit, table, name)
-        notes += _on_new_classes(truth)
-        predictions, everyone = truth.predictions(fit, table, unseen), np.arange(table.size)
-        rows = np.flatnonzero(kept := truth.scorable(everyone, predictions))
-        if not len(rows):
-            raise DevianceError(NOTHING_SCORABLE)
-        notes += on_rows_scored(table.size, int(truth.known.sum()), len(rows), name)
-        found = truth.evaluation(rows, predictions[..., rows], notes, kept if truth.values.ndim == 1 else None)
-        found.n = len(rows)  # a row of counts is scored once for each class, but is one row
-        return found
-
-
-def _on_new_classes(truth: Truth) -> list[str]:
-    known = truth.fit.response.classes
-    if not (new := [repr(each) for each in truth.classes[len(known) :]]):
-        return []
-    words = f"{truth.fit.response_name} holds {listing(new)}, and the model knows only {listing(map(repr, known), 10)}."
-    folded = {label(each).strip().casefold() for each in truth.classes}
-    if len(known) == 2 or len(folded) < len(truth.classes) or not (truth.values[truth.known] < len(known)).any():
-        raise DevianceError(f"{words} Spell the classes as in training, or leave those rows out.")
-    return [f"{words} Those rows count as errors."]

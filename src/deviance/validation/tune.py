@@ -20,16 +20,23 @@ from deviance.formula.terms import substituted
 from deviance.prepare.preparation import PreparedTable
 from deviance.runtime.errors import DevianceError, check_choice, collecting_warnings, counted, suggestion, whole_number
 from deviance.runtime.threads import Computing
-from deviance.validation.compare import LOSSES, default_metric, failures_in, scored_by_all
+from deviance.validation.compare import default_metric, failures_in, scored_by_all
 from deviance.validation.draws import units_of
 from deviance.validation.resampling import Resampling
-from deviance.validation.trials import Entrant, Outcome, Plan, are_tiny, pooled, race, table_to_resample
-from deviance.validation.truth import Truth, truth_of
+from deviance.validation.trials import (
+    LOSSES,
+    OF_EACH_ROW,
+    Entrant,
+    Outcome,
+    Plan,
+    race,
+    table_to_resample,
+    to_average,
+)
+from deviance.validation.truth import truth_of
 
 MAX_CANDIDATES = 10_000
-_MOST_POOLED = 10_000_000  # held-out predictions, of all the candidates
 _TUNING = "tuning"
-_OF_EACH_ROW = (*LOSSES, "accuracy")
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +62,8 @@ class Tuned:
             rows = table_to_resample(judge, self.resampling)
             truth, start = truth_of(judge, rows, self.start.weights), pinned(judge, self.start)
             entrants = [Entrant(self._plan(each, start), truth, rows) for each in self.grid]
-            may_pool = rows.size * len(self.grid) * self.resampling.repeats <= _MOST_POOLED
-            results = dict(enumerate(race(entrants, self.resampling, may_pool)))
-            means, errors = self._scores(truth, results)
+            results = dict(enumerate(race(entrants, self.resampling, keeps_predictions=False)))
+            means, errors = self._scores(results)
             losses = means if self.metric in LOSSES else -means
             best = int(np.isclose(losses, np.nanmin(losses), rtol=1e-12, atol=0).argmax())  # rounding breaks no tie
             fit = self._final(self._plan(self.grid[best], self.start), table)
@@ -74,28 +80,25 @@ class Tuned:
         kept = replace(kept, units=table.units, raw=table) if isinstance(kept, PreparedTable) else table
         return replace(fit, table=kept)
 
-    def _scores(self, truth: Truth, results: Mapping[int, Sequence[Outcome]]) -> Array:
+    def _scores(self, results: Mapping[int, Sequence[Outcome]]) -> Array:
         """Each candidate's score, and then its standard error."""
         # One that fails everywhere must not cost the others their resamples.
         among = {at: own for at, own in results.items() if any(each.scored for each in own)}
         whole, found = scored_by_all(among or results), np.full((2, len(results)), np.nan)
         for at, own in among.items():
-            found[:, at] = self._score(truth, [own[resample] for resample in whole])
+            found[:, at] = self._score([own[resample] for resample in whole])
         if np.isnan(found[0]).all():
             raise DevianceError(
                 f"{self.metric} is undefined in every resample. Use larger test sets or another metric."
             )
         return found
 
-    def _score(self, truth: Truth, outcomes: Sequence[Outcome]) -> tuple[float, float]:
+    def _score(self, outcomes: Sequence[Outcome]) -> tuple[float, float]:
         check_choice("metric", self.metric, outcomes[0].scores)
-        if self.metric not in _OF_EACH_ROW and all(each.scored == 1 for each in outcomes):
+        if self.metric not in OF_EACH_ROW and all(each.scored == 1 for each in outcomes):
             raise DevianceError(f"{self.metric} means nothing on one row. Use larger test sets or another metric.")
-        values = pd.Series([each.scores[self.metric] for each in outcomes])
-        if outcomes[0].held_out is None or not are_tiny(outcomes):
-            return values.mean(), values.sem()
-        score = truth.scores(*pooled(outcomes))[self.metric]
-        return score, (values**2).sem() / (2 * score) if self.metric == "rmse" else values.sem()
+        values = pd.Series(to_average(outcomes, self.metric))
+        return values.mean(), values.sem()
 
     def _notes(self, best: int, results: Mapping[int, Sequence[Outcome]]) -> list[str]:
         notes = [

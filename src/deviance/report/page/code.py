@@ -14,7 +14,7 @@ import deviance
 from deviance.data.table import GIVEN_FOLDS, GIVEN_WEIGHTS
 from deviance.fitting.base import BaseFit, Recipe, Search
 from deviance.fitting.fit import Fit
-from deviance.fitting.recipes import Updated
+from deviance.fitting.updating import Updated
 from deviance.report.page.blocks import Block, Text
 from deviance.report.page.plan import first_recipe, searches_of
 from deviance.report.page.subject import Subject

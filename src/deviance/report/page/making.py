@@ -6,7 +6,7 @@ from typing import Any
 from deviance.data.columns import as_factor
 from deviance.data.table import GIVEN_FOLDS, GIVEN_WEIGHTS
 from deviance.explore.summaries import summary_of, time_text
-from deviance.fitting.recipes import Updated
+from deviance.fitting.updating import Updated
 from deviance.prepare.impute import Impute
 from deviance.prepare.step import Change, Step
 from deviance.report.page import performance

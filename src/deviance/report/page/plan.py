@@ -4,7 +4,7 @@ import math
 
 from deviance.fitting.base import BaseFit, Recipe, Search
 from deviance.fitting.fit import Fit
-from deviance.fitting.recipes import Updated
+from deviance.fitting.updating import Updated
 from deviance.selection.stepwise import Stepwise
 from deviance.selection.subsets import BestSubset
 from deviance.validation.resampling import Resampling, holdout, kfold
