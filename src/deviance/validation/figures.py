@@ -10,10 +10,10 @@ from deviance.display.figures import estimates, marks, scores, style
 from deviance.display.figures.kinds import Drawings
 from deviance.display.figures.words import Say
 from deviance.metrics.figures import of_evaluation
+from deviance.metrics.scores import LOSSES
 from deviance.runtime.errors import DevianceError, check_choice
 from deviance.validation.compare import Comparison, default_metric
 from deviance.validation.result import Validation
-from deviance.validation.trials import LOSSES
 
 _USUAL = ("rmse", "mae", "r_squared", "accuracy", "kappa", "auc", "brier")
 _MOST_MODELS = 20

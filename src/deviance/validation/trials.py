@@ -12,6 +12,7 @@ from deviance.data.table import Table
 from deviance.fitting.base import BaseFit, Recipe, Search
 from deviance.fitting.likelihood import set_up
 from deviance.fitting.tallies import as_cases, as_counts, is_tally
+from deviance.metrics.scores import LOSSES
 from deviance.runtime.errors import DevianceError, collecting_warnings
 from deviance.runtime.progress import Progress
 from deviance.runtime.threads import ordered_map
@@ -22,7 +23,6 @@ from deviance.validation.truth import Truth
 
 Plan = Recipe | Search
 
-LOSSES = ("rmse", "mae", "log_loss", "brier")  # the metrics that are better when lower
 OF_EACH_ROW = (*LOSSES, "accuracy")
 _FEW_ROWS = 10  # a test set with fewer has no scores worth averaging
 _WORTH_THREADS = 100_000  # cells; smaller linear fits only queue for the interpreter

@@ -85,9 +85,7 @@ class Truth:
             return number_scores(actual, predictions, weights)
         scores = class_scores(actual, self.predicted(predictions), predictions, self.event, weights)
         if self.with_optimism and self.event is not None:
-            line = calibration_line(
-                actual == self.event, predictions[self.event], np.ones(len(actual)) if weights is None else weights
-            )[0]
+            line = calibration_line(actual == self.event, predictions[self.event], weights)[0]
             scores |= {f"calibration_{k}": line[k] if np.isfinite(line[k]) else np.nan for k in ("intercept", "slope")}
         return scores
 

@@ -17,6 +17,7 @@ from deviance.fitting.recipes import pinned
 from deviance.formula import nodes
 from deviance.formula.parse import parse
 from deviance.formula.terms import substituted
+from deviance.metrics.scores import LOSSES
 from deviance.prepare.preparation import PreparedTable
 from deviance.runtime.errors import DevianceError, check_choice, collecting_warnings, counted, suggestion, whole_number
 from deviance.runtime.threads import Computing
@@ -24,7 +25,6 @@ from deviance.validation.compare import default_metric, failures_in, scored_by_a
 from deviance.validation.draws import units_of
 from deviance.validation.resampling import Resampling
 from deviance.validation.trials import (
-    LOSSES,
     OF_EACH_ROW,
     Entrant,
     Outcome,
