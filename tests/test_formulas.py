@@ -39,6 +39,9 @@ def test_generated_formulas_match_r(entry, data):
         "scale(x)",
         "cut(x, 3)",
         "factor(k)",
+        "I((x - mean(x)) / sd(x))",
+        "cut(x, quantile(x), include.lowest = TRUE)",
+        "interaction(a, k)",
         "as.numeric(factor(a))",
         "o",
         "l",
@@ -48,6 +51,10 @@ def test_what_a_term_learns_is_replayed_on_a_single_row(term, data):
     model = dv.lm(f"y ~ {term}", data)
     for row in (0, 7, 50):
         close(model.predict(data.iloc[[row]].to_dict("list")), model.fitted.iloc[[row]], 1e-10)
+
+
+def test_an_update_keeps_the_package_in_a_name(data):
+    assert dv.lm("y ~ z + splines::ns(x, 2)", data).update("~ . - splines::ns(x, 2)").terms == ["z"]
 
 
 def test_natural_splines_go_on_straight(data):
@@ -78,6 +85,7 @@ def test_dates_can_be_subtracted_and_compared():
     frame = pd.DataFrame({"end": pd.to_datetime(["2024-01-03", "2024-03-01"]), "start": pd.Timestamp("2024-01-01")})
     matrix = dv.model_matrix('~ as.numeric(end - start) + I(end > "2024-02-01") + as.numeric(start)', frame)
     close(matrix, [[1, 2, 0, 19723], [1, 60, 1, 19723]])
+    close(dv.model_matrix("~ 0 + as.numeric(end - min(end))", frame), [[0], [58]])
 
 
 @pytest.mark.parametrize(
@@ -96,6 +104,12 @@ def test_dates_can_be_subtracted_and_compared():
         ("y ~ poly(k, 4)", ["distinct values, 4"]),
         ("y ~ log(a)", ["a is used as a number", "'a3'"]),
         ("y ~ log(.)", ["inside a call"]),
+        ("y ~ mean(x)", ["single value"]),
+        ("y ~ I(x - max(x, z))", ["one column", "pmax"]),
+        ("y ~ I(x > quantile(x))", ["probs must be one number"]),
+        ("y ~ cut(x, quantile(z))", ["quantiles of x"]),
+        ("y ~ cut(x, seq(0, 1, -1))", ["by must be"]),
+        ("y ~ as.numeric(a)", ["as.numeric(factor(a))"]),
         ("y ~ I(2)", ["uses no column"]),
         ("y ~ x + 2", ["cannot be a term"]),
         ("y ~ x:offset(z)", ["offset cannot"]),

@@ -113,6 +113,8 @@ def constants_in(node: Node) -> list[Any] | None:
         return None
     if isinstance(node, Call) and node.function == ":":
         return _range(node, parts[0], parts[1])
+    if isinstance(node, Call) and node.function == "seq":
+        return _sequence(node)
     return _computed(node, parts)
 
 
@@ -121,6 +123,21 @@ def _range(node: Node, first: list[float], last: list[float]) -> list[float]:
         raise DevianceError(f"{node.text} must run between two numbers less than {_LONGEST_RANGE:,} apart.")
     step = math.copysign(1, last[0] - first[0])
     return [first[0] + step * count for count in range(int(abs(last[0] - first[0]) + 1e-10) + 1)]
+
+
+def _sequence(call: Call) -> list[float]:
+    arguments = matched(call, ("from", "to", "by", "length.out"))
+    ends = [arguments.numbers(name) or [] for name in ("from", "to")]
+    if list(map(len, ends)) != [1, 1] or {"by", "length.out"} <= arguments.given.keys():
+        raise arguments.error("give one number each for from and to, and then either by or length.out.")
+    (first,), (last,) = ends
+    if "length.out" in arguments.given and math.isfinite(last - first):
+        return np.linspace(first, last, arguments.whole("length.out", 1, 1, _LONGEST_RANGE)).tolist()
+    step, *more = arguments.numbers("by") or [math.copysign(1, last - first)]
+    if more or not step or not math.isfinite(step) or not 0 <= (last - first) / step < _LONGEST_RANGE:
+        raise arguments.error(f"by must be one number that gets there in under {_LONGEST_RANGE:,} steps.")
+    values = first + step * np.arange(int((last - first) / step + 1e-10) + 1)
+    return np.clip(values, min(first, last), max(first, last)).tolist()
 
 
 def _computed(node: Call | Sum, parts: list[list[float]]) -> list[float] | None:

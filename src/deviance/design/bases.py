@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from deviance.data.columns import Array, Numbers
 from deviance.data.quantiles import quantiles
 from deviance.data.source import Source
 from deviance.design.arguments import Arguments
-from deviance.design.factors import INFINITE_INPUT, extent
+from deviance.design.summaries import INFINITE_INPUT, cut_points, extent
 
 MOST_DEGREE = 50
 _MOST_COLUMNS = 1_000
@@ -92,9 +93,7 @@ def _recurrence(
     return origin, tuple(shifts[:-1]), tuple(norms)
 
 
-def _orthonormal(
-    x: Array, shifts: list[float] | tuple[float, ...], norms: list[float] | tuple[float, ...]
-) -> list[Array]:
+def _orthonormal(x: Array, shifts: Sequence[float], norms: Sequence[float]) -> list[Array]:
     rows = [np.zeros_like(x), np.full_like(x, 1 / norms[0])]
     for shift, previous, norm in zip(shifts, norms, norms[1:], strict=False):
         rows.append(((x - shift) * rows[-1] - previous * rows[-2]) / norm)
@@ -134,10 +133,10 @@ def _spline_degree(arguments: Arguments) -> int:
 
 def learn_spline(arguments: Arguments, columns: Source[Array]) -> Knots:
     ends = extent(arguments, columns)
-    boundary = sorted(arguments.numbers("Boundary.knots") or ends)
+    boundary = sorted(cut_points(arguments, "Boundary.knots", columns) or ends)
     if len(boundary) != 2 or not 0 < boundary[1] - boundary[0] < math.inf:
         raise arguments.error("there must be two different boundary knots, so the column cannot be constant.")
-    inner = arguments.numbers("knots")
+    inner = cut_points(arguments, "knots", columns)
     if inner is None:
         least = arguments.flag("intercept", False) + (
             _spline_degree(arguments) if arguments.call.function == "bs" else 1

@@ -38,7 +38,8 @@ class Scope:
             return column
         per_row = column.codes.ndim if isinstance(column, Factor) else column.values.ndim - bool(column.suffixes)
         if not per_row:
-            raise DevianceError(f"{node.text} uses no column of the table, so it cannot be a variable.")
+            why = "is a single value" if columns_in(node, self.names) else "uses no column of the table"
+            raise DevianceError(f"{node.text} {why}, so it cannot be a variable.")
         return column
 
     def value(self, node: Node) -> Column:
@@ -115,7 +116,7 @@ def columns_in(node: Node, names: Container[str]) -> list[str]:
     """The columns that a variable needs. `T`, `F` and `pi` are columns only if the table has them."""
     if isinstance(node, Name) and node != nodes.DOT:
         return [node.name]
-    if any(part == nodes.DOT for part in nodes.walk(node)):
+    if nodes.DOT in nodes.walk(node):
         raise DevianceError(f"In {node.text}, `.` cannot stand inside a call. Name the columns.")
     return [name for name in nodes.names_in(node) if name in names or name not in NAMED_CONSTANTS]
 

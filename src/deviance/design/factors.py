@@ -1,16 +1,17 @@
-"""Learning a factor's levels, matching new rows to them, and `factor`, `relevel` and `cut`."""
+"""Learning a factor's levels, matching new rows to them, and the functions that make factors."""
 
 import math
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
 
-from deviance.data.columns import Array, Column, Factor, Levels, as_factor, label, sorted_levels
+from deviance.data.columns import Array, Column, Factor, Levels, Numbers, as_factor, gaps_in, label, sorted_levels
 from deviance.data.source import Source
 from deviance.data.table import Table
 from deviance.design.arguments import Arguments
+from deviance.design.summaries import cut_points, extent
 from deviance.runtime.errors import DevianceError, listing, suggestion
 
 _MOST_INTERVALS = 10_000
@@ -150,6 +151,33 @@ def learn_relevel(arguments: Arguments, columns: Source[list[Column]]) -> Levels
     return with_first(levels, first, arguments.node("x").text)
 
 
+def learn_interaction(arguments: Arguments, columns: Source[list[Column]]) -> Levels:
+    """Every combination of the levels that occur, the first factor varying fastest."""
+    labels = [tally.levels().labels for tally in columns.reduce(lambda inputs: tuple(map(Tally.of, inputs)))]
+    if not 0 < math.prod(map(len, labels)) <= _MOST_MERGED:
+        raise arguments.error(f"there must be from 1 to {_MOST_MERGED:,} combinations of levels.")
+    arguments.flag("drop", False)  # a model drops those that never occur in any case
+    joined = tuple(map(_separator(arguments).join, map(reversed, product(*reversed(labels)))))
+    if len(set(joined)) < len(joined):
+        raise arguments.error('two combinations would have the same name. Choose another sep, such as sep = "|".')
+    return Levels(joined)
+
+
+def apply_interaction(arguments: Arguments, columns: list[Column], levels: Levels, unseen: str) -> Factor:
+    separator, (joined, *others) = _separator(arguments), map(as_factor, columns)
+    for other in others:
+        count, left, right = len(other.levels), joined.labels, other.labels
+        pairs = np.where(gaps_in(joined) | gaps_in(other), np.nan, joined.codes * float(count) + other.codes)
+        cells = as_factor(Numbers(pairs))
+        names = (left[int(cell) // count] + separator + right[int(cell) % count] for cell in cells.levels)
+        joined = Factor(cells.codes, tuple(names))
+    return recoded(joined, levels, arguments.call.text, unseen)
+
+
+def _separator(arguments: Arguments) -> str:
+    return label((arguments.values("sep") or ["."])[0])
+
+
 @dataclass(frozen=True)
 class Breaks:
     values: tuple[float, ...]
@@ -157,7 +185,7 @@ class Breaks:
 
 def learn_cut(arguments: Arguments, columns: Source[Array]) -> Breaks:
     arguments.node("breaks")
-    breaks = sorted(arguments.numbers("breaks") or ())
+    breaks = sorted(cut_points(arguments, "breaks", columns) or ())
     if len(breaks) > 1:
         if len(set(breaks)) < len(breaks):
             raise arguments.error("the breaks must all differ.")
@@ -167,18 +195,6 @@ def learn_cut(arguments: Arguments, columns: Source[Array]) -> Breaks:
     margin = ((high - low) or abs(low) or 1) / 1000
     inner = np.linspace(low, high, count + 1) if high > low else np.linspace(low - margin, high + margin, count + 1)
     return Breaks((low - margin, *inner[1:-1].tolist(), high + margin))
-
-
-def extent(arguments: Arguments, columns: Source[Array]) -> tuple[float, float]:
-    """The least and greatest value, which must be finite."""
-    ends = columns.reduce(lambda x: [np.fmin.reduce(x, initial=math.inf), np.fmax.reduce(x, initial=-math.inf)])
-    low, high = float(min(ends[::2])), float(max(ends[1::2]))
-    if not math.isfinite(high - low):
-        raise arguments.error("the column has no values." if low > high else INFINITE_INPUT)
-    return low, high
-
-
-INFINITE_INPUT = "the column has an infinite value. Correct it or mark it as a gap."
 
 
 def apply_cut(arguments: Arguments, values: Array, breaks: Breaks) -> Factor:

@@ -12,9 +12,10 @@ from deviance.data.source import Source
 from deviance.design import bases, factors
 from deviance.design.arguments import Arguments, constants_in, matched
 from deviance.design.operators import ELEMENTWISE, TIMES, floats, like, numeric, vector
+from deviance.design.summaries import SUMMARIES, learn_summary
 from deviance.design.text import not_numbers
 from deviance.formula.nodes import Call, Name, Node
-from deviance.runtime.errors import DevianceError, listing, suggestion
+from deviance.runtime.errors import DevianceError, suggestion
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def bind(call: Call) -> tuple[Function, Arguments, list[Node]]:
     if call.function not in FUNCTIONS:
         raise DevianceError(
             f"A formula cannot call {call.function}(). {_advice(call.function)}Compute the column first, "
-            f"or use one of: {listing(sorted([*FUNCTIONS, 'c'], key=str.lower), 40)}."
+            f"or use one of: {', '.join(sorted(FUNCTIONS, key=str.lower))}."
         )
     function = FUNCTIONS[call.function]
     parameters = function.parameters.split()
@@ -68,8 +69,8 @@ def bind(call: Call) -> tuple[Function, Arguments, list[Node]]:
 
 
 def _advice(name: str) -> str:
-    if name == "c":
-        return "c() lists an option's values, as in knots = c(1, 2), or follows %in%. "
+    if name in ("c", "seq"):
+        return f"{name}() lists an option's values, as in knots = {name}(1, 2), or follows %in%. "
     nearest = suggestion({"C": "factor", "ln": "log"}.get(name, name.removeprefix("np.")), FUNCTIONS)
     return f"{nearest} " if nearest.startswith("Did") else ""
 
@@ -115,7 +116,7 @@ def _ifelse(use: Use) -> Column:
     return Factor(np.where(np.isnan(truth), -1, np.where(truth, first, second)), tuple(labels))
 
 
-def _as_numeric(use: Use) -> Column:
+def _as_numeric(use: Use) -> Numbers:
     (column,) = use.vectors()
     if isinstance(column, Numbers):
         return Numbers(column.values)
@@ -123,8 +124,24 @@ def _as_numeric(use: Use) -> Column:
         return Numbers(column.looked_up(range(1, len(column.levels) + 1), np.nan))
     numbers = Numbers(column.looked_up([as_number(level) for level in column.levels], np.nan))
     if (gaps_in(numbers) & ~gaps_in(column)).any():
-        raise not_numbers(column, use.nodes[0].text)
+        name = use.nodes[0].text
+        if np.isnan(numbers.values).all():
+            raise use.arguments.error(f"{name} holds words. To number its levels, write as.numeric(factor({name})).")
+        raise not_numbers(column, name)
     return numbers
+
+
+def _summary(name: str) -> Function:
+    def apply(use: Use) -> Column:
+        kind = use.columns[0].kind if isinstance(use.columns[0], Numbers) else None
+        return Numbers(np.array(use.state), kind if kind in TIMES and name != "sd" else "number")
+
+    def values(use: Use) -> Array:
+        column = use.vectors()[0]
+        return column.floats() if isinstance(column, Numbers) else use.arrays()[0]  # dates too
+
+    parameters = "*x probs na.rm" if name == "quantile" else "... na.rm"
+    return Function(parameters, apply, lambda arguments, uses: learn_summary(arguments, uses.view(values)))
 
 
 def _cbind(use: Use) -> Column:
@@ -162,6 +179,7 @@ def _spline(parameters: str) -> Function:
 
 FUNCTIONS = {
     **{name: Function("*x", _elementwise) for name in ELEMENTWISE},
+    **{name: _summary(name) for name in SUMMARIES},
     "log": Function("*x *base?", _elementwise),
     "I": Function("*x", lambda use: use.columns[0]),
     "offset": Function("*object", lambda use: Numbers(use.arrays()[0])),
@@ -171,6 +189,8 @@ FUNCTIONS = {
     "ifelse": Function("*test *yes *no", _ifelse),
     "is.na": Function("*x", lambda use: Numbers(gaps_in(use.vectors()[0]), "logical")),
     "as.numeric": Function("*x", _as_numeric),
+    "unclass": Function("*x", _as_numeric),
+    "as.integer": Function("*x", lambda use: Numbers(np.trunc(_as_numeric(use).floats()))),
     "cbind": Function("...", _cbind),
     "factor": _factor("*x levels labels exclude ordered"),
     "ordered": _factor("*x levels labels exclude"),
@@ -179,6 +199,11 @@ FUNCTIONS = {
         "*x ref",
         lambda use: factors.recoded(use.vectors()[0], use.state, use.nodes[0].text, use.unseen),
         lambda arguments, uses: factors.learn_relevel(arguments, uses.view(Use.vectors)),
+    ),
+    "interaction": Function(
+        "... drop sep",
+        lambda use: factors.apply_interaction(use.arguments, use.vectors(), use.state, use.unseen),
+        lambda arguments, uses: factors.learn_interaction(arguments, uses.view(Use.vectors)),
     ),
     "cut": Function(
         "*x breaks labels include.lowest right dig.lab ordered_result",

@@ -27,6 +27,13 @@ ELEMENTWISE: dict[str, Callable[[Array], Array]] = {
     "exp": np.exp,
     "sqrt": np.sqrt,
     "abs": np.abs,
+    "floor": np.floor,
+    "ceiling": np.ceil,
+    "sin": np.sin,
+    "cos": np.cos,
+    "asin": np.arcsin,
+    "qlogis": lambda p: np.log(p / (1 - p)),
+    "plogis": lambda x: 1 / (1 + np.exp(-x)),
 }
 COMPARISONS: dict[str, Callable[..., Array]] = {
     "==": np.equal,

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from typing import Any
 
@@ -36,7 +36,7 @@ expression: either
      | NUMBER -> number
      | STRING -> string
      | "(" either ")" -> group
-     | NAME "(" (argument ("," argument)*)? ")" -> call
+     | [PACKAGE] NAME "(" (argument ("," argument)*)? ")" -> call
 argument: either | (NAME | BACKTICKED | STRING) "=" either
 
 OR: /\|\|?/
@@ -48,6 +48,7 @@ TIMES: /\*(?!\*)|\//
 SPECIAL: /%(in|\/)?%/
 COLON: ":"
 POWER: /\^|\*\*/
+PACKAGE.2: /(base|stats|splines)::/
 NUMBER: /(0[xX][0-9a-fA-F]{1,15}|([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?)L?/
 NAME: /([^\W\d]|\.(?![0-9]))[\w.]*/
 BACKTICKED: /`[^`\\]*(?:\\.[^`\\]*)*`/
@@ -168,7 +169,8 @@ class _Build(Transformer[Token, Any]):
             return None, parts[0]
         return str(parts[0]) if parts[0].type == "NAME" else _unquoted(parts[0]), parts[1]
 
-    def call(self, function: Token, *arguments: tuple[str | None, Node]) -> Node:
+    def call(self, package: Token | None, function: Token, *arguments: tuple[str | None, Node]) -> Node:
         if not (function[0].isalpha() or function[0] in "._"):
             raise DevianceError(f"A formula cannot call {function}(). A function's name begins with a letter.")
-        return nodes.call(str(function), [node for _, node in arguments], [key for key, _ in arguments])
+        call = nodes.call(str(function), [node for _, node in arguments], [key for key, _ in arguments])
+        return call if package is None else replace(call, text=package + call.text)

@@ -56,7 +56,7 @@ class Terms:
 
 @lru_cache(maxsize=256)
 def has_dot(formula: Formula) -> bool:
-    return any(node == nodes.DOT for node in nodes.walk(formula.predictors))
+    return nodes.DOT in nodes.walk(formula.predictors)
 
 
 @lru_cache(maxsize=256)
@@ -106,7 +106,7 @@ def substituted(old: Formula, change: str) -> Formula:
 
 
 def _replace_dot(node: Node, replacement: Node) -> Node:
-    if not isinstance(node, Call | Sum):
+    if not isinstance(node, Call | Sum) or nodes.DOT not in nodes.walk(node):
         return replacement if node == nodes.DOT else node
     inner = nodes.grouped(replacement) if nodes.is_operation(node) else replacement
     arguments = [inner if part == nodes.DOT else _replace_dot(part, replacement) for part in node.arguments]

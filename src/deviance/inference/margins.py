@@ -33,7 +33,11 @@ from deviance.solve.multinomial import Multinomial, with_reference
 
 # Sums over rows, by class: the effect, and its gradient through the fit's basis and through the user's columns.
 Sums = tuple[Array, Array, Array]
-_JUMPING = {*COMPARISONS, "!", "&", "&&", "|", "||", "%%", "%/%", "%in%", "round", "cut", "ifelse", "factor", "ordered"}
+_JUMPING = {
+    *COMPARISONS,
+    *("!", "&", "&&", "|", "||", "%%", "%/%", "%in%"),
+    *("round", "floor", "ceiling", "as.integer", "cut", "ifelse", "factor", "ordered"),
+}
 
 
 class _Mean:

@@ -38,7 +38,15 @@ calls <- c(
   'relevel(ch, 3)', 'as.numeric(l)', 'as.numeric(o)', 'as.numeric(factor(a))', 'as.numeric(x > 0)', 'factor(k*20L)', 'factor(k/3)',
   '1', '0 + l', '0 + o', 'x + offset(z) + offset(log(k))', 'factor(s)*g', 'factor(s):x + factor(f):poly(z, 2)'
 )
-entries <- lapply(unique(paste("y ~", c(calls, random))), function(f) {
+more_calls <- c(
+  'sin(2*pi*x/3) + cos(2*pi*x/3)', 'asin(sqrt(k/5))', 'floor(x) + ceiling(z)', 'qlogis(k/5) + plogis(x)', 'as.integer(x * 3)',
+  'as.integer(o) + unclass(ch)', 'I(x - mean(x)) * I((z - mean(z))/sd(z))', 'I(gap > median(gap, na.rm=TRUE))',
+  'I((x - min(x))/(max(x) - min(x)))', 'pmin(x, quantile(x, 0.9))', 'I(l - mean(l))', 'cut(나이, quantile(나이), include.lowest=TRUE)',
+  'cut(gap, quantile(gap, 0:3/3, na.rm=TRUE))', 'cut(x, seq(-2, 2, 0.8))', 'cut(z, seq(0, 6, length.out=4))', 'I(k %in% seq(4, 3))',
+  'ns(x, knots=quantile(x, c(0.2, 0.6)))', 'splines::bs(x, 4):g + stats::poly(z, 2)', 'interaction(a, g)',
+  'interaction(k, l, o, drop=TRUE, sep="_")', 'interaction(gap > 2, a)'
+)
+entries <- lapply(unique(paste("y ~", c(calls, random, more_calls))), function(f) {
   m <- tryCatch(suppressWarnings(model.matrix(as.formula(f), model.frame(as.formula(f), d, drop.unused.levels = TRUE))),
                 error = function(e) message("R refuses ", f))
   if (is.null(m) || ncol(m) > 60 || ncol(m) == 0) return(NULL)
