@@ -25,13 +25,13 @@ def cluster_client() -> Any:
 
 def on_workers(client: Any, function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
     """Results come in order. The function, with any rows that it holds, goes to each worker once."""
-    import cloudpickle
+    from deviance.runtime.closures import pickled
 
     most = 2 * max(sum(client.nthreads().values()), 1)
     # As a task's result rather than scattered data, so that the scheduler can restore it if its workers are lost.
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
-        sent = client.submit(bytes, cloudpickle.dumps(function), pure=False)
+        sent = client.submit(bytes, pickled(function), pure=False)
     waiting: deque[Any] = deque()
     try:
         for item in items:
