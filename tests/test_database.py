@@ -169,7 +169,7 @@ def test_bad_input_says_what_to_do(file, tmp_path, monkeypatch):
     with refuses("not a database"):
         read_query(__file__, "SELECT * FROM shops")
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    with refuses("pip install", "deviance[postgresql]"):
+    with refuses("pip install", "psycopg[binary]"):
         read_query(f"postgresql:///name?host={tmp_path}", "SELECT 1")
 
 

@@ -35,7 +35,7 @@ def test_every_kind_and_record_has_a_saved_file():
 
 
 def test_a_change_to_a_record_needs_a_new_version():
-    assert schema() == (CURRENT / "records.txt").read_text().splitlines(), "See docs/saving.md."
+    assert schema() == (CURRENT / "records.txt").read_text().splitlines(), "See docs/model-file.md."
 
 
 def test_upgrades_run_in_order_on_older_files_only(tmp_path):

@@ -209,3 +209,61 @@ def test_a_url_in_place_of_a_file_is_not_quoted(exact):
         with pytest.raises(dv.DevianceError, match="not a URL") as caught:
             action(url)
         assert "s3cret" not in str(caught.value)
+
+
+@pytest.mark.parametrize("size", [3, 30_000])
+def test_a_total_above_the_rows_is_dropped_too(exact, folder, size):
+    body = "2,7,2024-01-01\n" * size
+    assert len(rows(run("-", input=f"x,code,day\n{2 * size},Total,\n{body}"))) == 1 + size
+    assert len(rows(run("-", "--unseen", "missing", input=f"x,code,day\n5,Total,\n{body}"))) == 2 + size
+
+
+def test_totals_stay_out_of_a_streamed_fit(folder):
+    body = "".join(f"a,{x},{x % 7}\n" for x in range(12_000))
+    total = f"{sum(range(12_000))},{sum(x % 7 for x in range(12_000))}\n"
+    (folder / "marked.csv").write_text(f"g,x,y\nTotal,{total}{body}")
+    assert dv.lm("y ~ x", dv.scan("marked.csv")).n == 12_000
+    for text, row in ((f",{total}{body}", "row 1 "), (f"{body},{total}", "row 12,001 ")):
+        (folder / "bare.csv").write_text(f"g,x,y\n{text}")
+        with refuses(row, "sum of its column"):
+            dv.lm("y ~ x", dv.scan("bare.csv"))
+
+
+@pytest.mark.parametrize("reader", [dv.read, dv.scan])
+@pytest.mark.parametrize(
+    ("form", "told", "new", "day"),
+    [
+        ("%d/%m/%Y", False, "01/02/2024", 31),
+        ("%m/%d/%Y", False, "01/02/2024", 1),
+        ("%d/%m/%Y", True, "01.02.2024", 31),
+        ("%d/%m/%Y", True, "01/13/2024", 12),
+        ("%y%m%d", True, "240201", 31),
+    ],
+)
+def test_a_model_remembers_how_its_dates_were_written(folder, reader, form, told, new, day):
+    days = np.arange(40)
+    written = (pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")).strftime(form)
+    pd.DataFrame({"day": written, "y": days + 1e-7 * (-1) ** days}).to_csv("old.csv", index=False)
+    model = dv.lm("y ~ as.numeric(day)", reader("old.csv", types={"day": form} if told else None))
+    model.save("m")
+    (folder / "new.csv").write_text(f"id,day\na,{new}\n")
+    close(model.predict("new.csv"), [day], atol=1e-4)
+    close(dv.load("m").predict("new.csv"), [day], atol=1e-4)
+    close(float(rows(run("new.csv"))[1][-1]), day, atol=1e-4)
+
+
+@pytest.mark.parametrize("x", [pd.Index([1.5, 4.0, 2.0]), pd.RangeIndex(2000, 2006, 2)])
+def test_a_column_may_be_a_parquet_files_index(exact, folder, x):
+    frame = pd.DataFrame({"code": "7", "day": pd.Timestamp("2024-01-01")}, x.rename("x"))
+    (folder / "parts").mkdir()
+    frame.to_parquet("parts/new.parquet", row_group_size=2)
+    for source in ("parts/new.parquet", "parts"):
+        close(exact.predict(source), x.to_numpy() + 10, atol=1e-3)
+        close(pd.read_csv(io.StringIO(run(source))).predicted, x.to_numpy() + 10, atol=1e-3)
+    with refuses("index", "reset_index"):
+        exact.predict(frame)
+
+
+def test_renaming_a_parquet_files_columns_keeps_its_index():
+    pd.DataFrame({"e\u0301": [1, 2, 3]}, [5, 1, 2]).to_parquet("new.parquet")
+    pd.testing.assert_frame_equal(dv.read("new.parquet"), pd.DataFrame({"\u00e9": [1, 2, 3]}, [5, 1, 2]))

@@ -93,9 +93,8 @@ def table_from(data: str, options: dict[str, Any], streams: bool = False) -> Any
 
 def scale_options(command: Callable[..., None]) -> Callable[..., None]:
     command = click.option("--scheduler", metavar="ADDRESS", help="A Dask cluster, such as tcp://host:8786.")(command)
-    return click.option("--stream", is_flag=True, help="Work in passes, as for a large file; also for a query.")(
-        command
-    )
+    stream = click.option("--stream", is_flag=True, help="Work in passes, as for a large file; also for a query.")
+    return stream(command)
 
 
 def _client(address: str) -> Any:

@@ -2,10 +2,7 @@
 
 import json
 import math
-import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -15,7 +12,8 @@ from deviance.cli.data import data_options, scale_options, table_from
 from deviance.cli.models import can_stream, model_from, model_options
 from deviance.cli.predict import predict
 from deviance.cli.report import report
-from deviance.runtime.errors import DevianceError, collecting_warnings
+from deviance.cli.running import check_apart, running
+from deviance.runtime.errors import DevianceError
 
 
 class _Commands(click.Group):
@@ -49,19 +47,19 @@ _json_option = click.option("--json", "as_json", is_flag=True, help="Print the r
 @click.option("--save", metavar="FILE", help="Save the model, for predict.")
 @click.option("--save-rows", is_flag=True, help="Let the file hold the training rows that --impute knn needs.")
 @_json_option
+@running()
 def fit(data: str, formula: str, save: str | None, save_rows: bool, as_json: bool, **options: Any) -> None:
     """Fit FORMULA to DATA and print the summary.
 
     DATA is a file, - for standard input, a database URL with --query, or an example such as example:german.
     A saved model in place of FORMULA is fitted afresh.
     """
-    if save is not None and os.path.exists(save) and os.path.exists(data) and os.path.samefile(save, data):
-        raise DevianceError(f"--save would replace the data, {data}. Choose another name.")
-    with _warnings_last():
-        model = model_from(formula, table_from(data, options, can_stream(formula, options)), options)
-        if save is not None:
-            model.save(save, with_rows=save_rows)
-        _show(model.summary(), as_json)
+    if save is not None:
+        check_apart(save, "data", data)
+    model = model_from(formula, table_from(data, options, can_stream(formula, options)), options)
+    if save is not None:
+        model.save(save, with_rows=save_rows)
+    _show(model.summary(), as_json)
 
 
 @main.command()
@@ -70,10 +68,10 @@ def fit(data: str, formula: str, save: str | None, save_rows: bool, as_json: boo
 @data_options
 @scale_options
 @_json_option
+@running()
 def describe(data: str, by: str | None, as_json: bool, **options: Any) -> None:
     """Summarise each column of DATA, and point out those that need a look."""
-    with _warnings_last():
-        _show(deviance.describe(table_from(data, options, True), by=by), as_json)
+    _show(deviance.describe(table_from(data, options, True), by=by), as_json)
 
 
 @main.command()
@@ -87,6 +85,7 @@ def describe(data: str, by: str | None, as_json: bool, **options: Any) -> None:
 @data_options
 @scale_options
 @_json_option
+@running()
 def validate(
     data: str,
     formula: str,
@@ -105,22 +104,8 @@ def validate(
         resampling = deviance.bootstrap(bootstrap, **shared)
     else:
         raise DevianceError("Choose --bootstrap, or --folds and --repeats, but not both.")
-    with _warnings_last():
-        model = model_from(
-            formula,
-            table_from(data, options, bootstrap is None and can_stream(formula, options)),
-            options,
-            seed_has_use=True,
-        )
-        _show(deviance.validate(model, resampling), as_json)
-
-
-@contextmanager
-def _warnings_last() -> Iterator[None]:
-    with collecting_warnings() as messages:
-        yield
-    for message in dict.fromkeys(messages):
-        click.echo(f"Warning: {message}", err=True)
+    table = table_from(data, options, bootstrap is None and can_stream(formula, options))
+    _show(deviance.validate(model_from(formula, table, options, seed_has_use=True), resampling), as_json)
 
 
 def _show(result: Any, as_json: bool) -> None:

@@ -7,7 +7,8 @@ import click
 
 from deviance.cli.data import data_options, read_options, table_from
 from deviance.cli.models import model_from, model_options
-from deviance.runtime.errors import DevianceError, collecting_warnings
+from deviance.cli.running import check_apart, running
+from deviance.runtime.errors import DevianceError
 
 
 @click.command()
@@ -20,6 +21,7 @@ from deviance.runtime.errors import DevianceError, collecting_warnings
 @click.option("--groups", metavar="COLUMN", help="In validation, keep rows with the same value on one side.")
 @model_options
 @data_options
+@running()
 def report(
     data: str,
     formula: str,
@@ -38,24 +40,18 @@ def report(
     from deviance.report.page.plan import resampling_for
     from deviance.validation.resampling import kfold
 
-    for given in (data, formula):
-        if os.path.exists(output) and os.path.exists(given) and os.path.samefile(output, given):
-            raise DevianceError(f"The report would replace its input, {given}. Choose another name.")
+    check_apart(output, "data", data)
+    check_apart(output, "model", formula)
     check_target(output)
-    origin, folded = (
-        _origin(data, read_options(dict(options))),
-        kfold(10 if folds is None else folds, seed=options["seed"], groups=groups),
-    )
+    origin = _origin(data, read_options(dict(options)))
+    folded = kfold(10 if folds is None else folds, seed=options["seed"], groups=groups)
     if is_several(data):
         raise DevianceError("A report needs the whole table in memory. Give it one file, with a sample if need be.")
-    with collecting_warnings() as messages:
-        fit = model_from(formula, table_from(data, options), options, seed_has_use=True)._fit
+    fit = model_from(formula, table_from(data, options), options, seed_has_use=True)._fit
     if groups is not None:
         fit.raw_table.require(str(folded.groups))
     usual = replace(resampling_for(fit), seed=folded.seed, groups=folded.groups)
     write_report(fit, output, language, usual if folds is None else folded, title, origin)
-    for message in dict.fromkeys(messages):
-        click.echo(f"Warning: {message}", err=True)
 
 
 def _origin(data: str, given: dict[str, Any]) -> Any:

@@ -10,17 +10,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from deviance.data import blocks
+from deviance.data.arrow import counters_in, with_counters
+from deviance.data.cells import Spelling
 from deviance.data.database import is_database, query_batches
 from deviance.data.decoding import utf8_parts
 from deviance.data.delimited import check_cells, layout_of, split
-from deviance.data.formats import Contents, check_options, contents_of, spelling_of, with_own_types
+from deviance.data.formats import Contents, check_options, contents_of, with_own_types
 from deviance.data.header import named
 from deviance.data.opening import Input, opened
 from deviance.data.options import Options
 from deviance.data.quick import UNKNOWN, narrowest
 from deviance.data.read import QUERY
-from deviance.data.strings import blank_rows, trimmed
-from deviance.data.totals import add_to, labelled_total, without_row
+from deviance.data.replay import replayed
+from deviance.data.strings import TEXT, blank_rows, trimmed
+from deviance.data.totals import add_to, adds_up, as_numbers, check_no_bare_total, label_in, labelled_total, without_row
 from deviance.runtime.threads import ordered_map
 
 T = TypeVar("T")
@@ -43,8 +46,12 @@ class Batch:
             return self.cells
         table, spelling = self.contents.table, self.contents.spelling
         columns = [
-            self.typed[name] if name in self.typed.column_names else narrowest(table[name], UNKNOWN, spelling)
-            for name in table.column_names
+            self.typed[name]
+            if name in self.typed.column_names
+            else narrowest(cells, UNKNOWN, spelling)
+            if cells.type == TEXT
+            else cells
+            for name, cells in zip(table.column_names, table.columns, strict=True)
         ]
         return pa.table(columns, table.column_names)
 
@@ -70,16 +77,20 @@ def typed_batches(tables: Iterable[pa.Table], name: str, options: Options) -> It
 
 
 def _batches(runs: Iterable[tuple[pa.Table, Contents]], options: Options, sums: dict[str, float]) -> Iterator[Batch]:
-    start = 0
+    start, ends = 0, list[Batch]()
     for cells, contents in runs:
         contents = replace(contents, spelling=replace(contents.spelling, rows_before=start))
-        if not (options.scoring or contents.has_types) and (blank := blank_rows(contents.table.columns)) is not None:
+        is_guessed = not (options.scoring or contents.has_types)
+        if is_guessed and (blank := blank_rows(contents.table.columns)) is not None:
             contents = replace(contents, table=contents.table.filter(pc.invert(blank)))
-        typed = contents.typed(options, options.demanded if options.scoring else None)
+        batch = Batch(start, cells, contents.typed(options, options.demanded if options.scoring else None), contents)
         if not contents.has_types:
-            add_to(sums, typed)
-        yield Batch(start, cells, typed, contents)
+            add_to(sums, batch.typed)
+        ends[1:] = [batch] * is_guessed
+        yield batch
         start += len(cells)
+    for batch in ends:
+        check_no_bare_total(batch.typed, batch.contents.name, sums, batch.start)
 
 
 def _runs(source: Any, options: Options, sums: Mapping[str, float]) -> Iterator[tuple[pa.Table, Contents]]:
@@ -98,14 +109,17 @@ def _runs(source: Any, options: Options, sums: Mapping[str, float]) -> Iterator[
                 yield from _with_types(_parquet_runs(file), file.name, options)
             else:
                 contents = contents_of(file, options)
+                if contents.has_types:
+                    counters = counters_in(contents.table.schema, len(contents.table))
+                    contents = replace(contents, table=with_counters(contents.table, counters))
                 yield contents.table, contents
 
 
 def _with_types(tables: Iterable[pa.Table], name: str, options: Options) -> Iterator[tuple[pa.Table, Contents]]:
-    settled: dict[str, str] = {}
+    spelling = Spelling.of(options)
     for table in tables:
         contents = with_own_types(table, name, options)
-        yield contents.table, replace(contents, spelling=replace(contents.spelling, settled=settled))
+        yield contents.table, replace(contents, spelling=spelling)
 
 
 def _parquet_runs(source: Input) -> Iterator[pa.Table]:
@@ -115,26 +129,54 @@ def _parquet_runs(source: Input) -> Iterator[pa.Table]:
         file = pyarrow.parquet.ParquetFile(source.seekable(), buffer_size=1 << 16, pre_buffer=False)
         if not file.metadata.num_rows:
             yield file.schema_arrow.empty_table()
-        for batch in file.iter_batches(max(_CELLS // max(file.metadata.num_columns, 1), 100), use_threads=False):
-            yield pa.Table.from_batches([batch])
+        start, counters = 0, counters_in(file.schema_arrow, file.metadata.num_rows)
+        for batch in file.iter_batches(batch_rows(file.metadata.num_columns), use_threads=False):
+            yield with_counters(pa.Table.from_batches([batch]), counters, start)
+            start += len(batch)
+
+
+def batch_rows(columns: int) -> int:
+    return max(_CELLS // max(columns, 1), 100)
 
 
 def _text_runs(source: Input, options: Options, sums: Mapping[str, float]) -> Iterator[tuple[pa.Table, Contents]]:
     parts = utf8_parts(source.stream, blocks.BLOCK, source.name, options.encoding)
     head = b"".join(islice(parts, 1 + (1 << 16) // blocks.BLOCK))
     layout = layout_of(head, source.name, options)
-    spelling, stream = spelling_of(layout, options), blocks.streamed_blocks(head, parts, layout)
+    spelling, stream = Spelling.of(options, layout.separator == ";"), blocks.streamed_blocks(head, parts, layout)
     first = list(islice(stream, 2))
     whole, rows = len(first) == 1, 0
 
     def tables(block: blocks.Block) -> list[pa.Table]:
-        columns = split(block, layout)
-        cells = named(columns, layout.names, source.name, whole)
-        return [cells, pa.table(list(map(trimmed, cells.columns)), cells.column_names)]
+        return _with_trimmed(named(split(block, layout), layout.names, source.name, whole))
 
     runs = in_waves(tables, chain(first, stream))
+    runs = runs if whole else _without_first_total(runs, spelling, options.every_row)
     for (cells, table), following in pairwise(chain(runs, [[]])):
         check_cells(cells.columns, layout, rows)
-        total = None if following else labelled_total(table, source.name, spelling, True, None if whole else sums)
+        here, others = replace(spelling, rows_before=rows), None if whole else sums
+        total = None if following else labelled_total(table, source.name, here, options.every_row, others)
         yield without_row(cells, total), Contents(source.name, without_row(table, total), spelling, has_types=False)
         rows += len(cells)
+
+
+def _with_trimmed(cells: pa.Table) -> list[pa.Table]:
+    return [cells, pa.table(list(map(trimmed, cells.columns)), cells.column_names)]
+
+
+def _without_first_total(runs: Iterator[list[pa.Table]], spelling: Spelling, scoring: bool) -> Iterator[list[pa.Table]]:
+    """Only the last row can prove it, so if the first says that it is a total, all the others wait on disk."""
+    cells, table = next(runs)
+    if len(table) and label_in(table, 0, scoring):
+        sums: dict[str, float] = {}
+
+        def summed(run: list[pa.Table]) -> pa.Table:
+            add_to(sums, as_numbers(run[1], spelling))
+            return run[0]
+
+        waiting = replayed(map(summed, runs))
+        runs = map(_with_trimmed, chain(list(islice(waiting, 1)), waiting))
+        if adds_up(table, 0, spelling, sums):
+            cells, table = cells[1:], table[1:]
+    yield [cells, table]
+    yield from runs

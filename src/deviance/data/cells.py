@@ -11,9 +11,12 @@ import pyarrow.compute as pc
 from deviance.data import dates, numerals
 from deviance.data.columns import as_number
 from deviance.data.numerals import PATTERNS, USUAL_GAPS, fitting_marks
+from deviance.data.options import Options
 from deviance.data.strings import TEXT, Cells, all_match, first_row, without
 from deviance.runtime.errors import DevianceError
 from deviance.runtime.threads import ordered_map
+
+Readings = dict[str, Cells]  # of dates, by format
 
 _TRUTHS = {"true": True, "false": False, "t": True, "f": False}
 
@@ -24,9 +27,15 @@ class Spelling:
     decimal: str | None
     semicolons: bool = False  # files separated by them often have decimal commas
     magnitude: Callable[[str], int] | None = None  # as in `Options`
+    date_formats: Mapping[str, str] = field(default_factory=dict)  # likewise
     # For a file that comes in runs of rows:
     rows_before: int = 0
-    settled: dict[str, str] = field(default_factory=dict)  # the decimal mark or date order of a column so far
+    settled: dict[str, str] = field(default_factory=dict)  # a column's decimal mark so far
+    orders: dict[str, str] = field(default_factory=dict)  # and its order of day and month
+
+    @staticmethod
+    def of(options: Options, semicolons: bool = False) -> "Spelling":
+        return Spelling(options.missing, options.decimal, semicolons, options.magnitude, options.date_formats)
 
     @property
     def text_gaps(self) -> Sequence[str]:
@@ -148,7 +157,7 @@ def _guessed(values: Cells, name: str, spelling: Spelling, surely: bool = True) 
         return None if surely and lone else _logicals(values, _TRUTHS)
     if not dates.looks_like_dates(values):
         return None
-    found = _whole_readings(dates.readings(values), values) if surely else {name: values}
+    found = _dates(values, name, None, spelling)[1] if surely else {name: values}
     return next(iter(found.values())) if _agree(found) else None
 
 
@@ -221,25 +230,36 @@ def _first_failure(found: Cells, values: Cells) -> int:
     return pc.index(pc.and_(found.is_null(), values.is_valid()), True).as_py()
 
 
-def _whole_readings(readings: dict[str, Cells], values: Cells) -> dict[str, Cells]:
+def _whole_readings(readings: Readings, values: Cells) -> Readings:
     return {order: found for order, found in readings.items() if found.null_count == values.null_count}
 
 
-def _agree(readings: dict[str, Cells]) -> bool:
+def _agree(readings: Readings) -> bool:
     found = list(readings.values())
     return bool(found) and all(found[0].equals(other) for other in found[1:])
 
 
+def _dates(values: Cells, name: str, form: str | None, spelling: Spelling) -> tuple[Readings, Readings]:
+    """The readings that are open, and those that suit every cell. Training decides only what the cells leave open."""
+    readings = dates.readings(values, form)
+    if choice := len(readings) > 1:
+        readings = {order: readings[order] for order in readings if spelling.orders.get(name, order) == order}
+    found = _whole_readings(readings, values)
+    if form is None and not _agree(found) and (trained := spelling.date_formats.get(name)):
+        if (order := dates.order_of(trained)) in found:
+            found = {order: found[order]}
+        elif not choice:
+            found = _whole_readings(dates.readings(values, trained), values)
+    if choice and len(found) == 1:
+        spelling.orders[name] = min(found)
+    return readings, found
+
+
 def _demanded_dates(values: Cells, name: str, form: str | None, spelling: Spelling) -> Cells:
     try:
-        readings = dates.readings(values, form)
+        readings, found = _dates(values, name, form, spelling)
     except ValueError as error:
         raise DevianceError(f"{form!r} is not a date format: {error}.") from None
-    if choice := len(readings) > 1:
-        readings = {order: readings[order] for order in readings if spelling.settled.get(name, order) == order}
-    found = _whole_readings(readings, values)
-    if choice and len(found) == 1:
-        spelling.settled[name] = min(found)
     if _agree(found):
         return next(iter(found.values()))
     if found:

@@ -10,9 +10,9 @@ from uuid import uuid4
 import pandas as pd
 from dask.base import get_scheduler
 from dask.delayed import Delayed
-from dask.task_spec import Alias, DataNode, Task, TaskRef
 from dask.highlevelgraph import HighLevelGraph
 from dask.optimization import cull
+from dask.task_spec import Alias, DataNode, Task, TaskRef
 
 from deviance.data.convert import labels_of
 from deviance.data.stream import HEAD_ROWS, Dataset, Found, Job, NeedsColumn, Run

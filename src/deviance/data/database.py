@@ -5,17 +5,16 @@ import decimal
 import json
 import os
 import sys
-import tempfile
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
 
 from deviance.data.connections import URL, fetch
-from deviance.runtime.errors import DevianceError
+from deviance.data.replay import replayed
 
 _HANDLES = {"sqlite3": ("Connection",), "sqlalchemy.engine": ("URL", "Engine", "Connection")}
-_HELD_IN_MEMORY = 32 << 20  # bytes
 _PLAIN_TYPES = {
     bool: pa.bool_(),
     int: pa.int64(),
@@ -55,34 +54,20 @@ def query_batches(source: Any, query: str | None, params: Any = None) -> Iterato
     The last row can change a column's type, so the batches wait in a nameless temporary file. The database is
     then also free again, and a query that fails late has failed, before any row is used.
     """
-    schemas, sizes = [], []
-    try:
-        with tempfile.SpooledTemporaryFile(_HELD_IN_MEMORY) as spool:
-            for table in _fetched(source, query, params):
-                schemas.append(table.schema)
-                sizes.append(spool.write(_packed(table)))
-            types = _common_types(schemas)
-            spool.seek(0)
-            for size in sizes:
-                yield _as_types(pa.ipc.open_stream(spool.read(size)).read_all(), types)
-    except OSError as error:
-        raise DevianceError(
-            f"The query's rows cannot be kept in a temporary file: {error.strerror}. "
-            "Set TMPDIR to a folder with more room."
-        ) from None
+    schemas: dict[pa.Schema, None] = {}
 
+    def noted(table: pa.Table) -> pa.Table:
+        schemas[table.schema] = None
+        return table
 
-def _packed(table: pa.Table) -> pa.Buffer:
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema, options=pa.ipc.IpcWriteOptions(compression="lz4")) as writer:
-        writer.write_table(table)
-    return sink.getvalue()
+    for table in replayed(map(noted, _fetched(source, query, params))):
+        yield _as_types(table, _common_types(list(schemas)))
 
 
 def _fetched(source: Any, query: str | None, params: Any) -> Iterator[pa.Table]:
     for names, rows in fetch(source, query, params):
-        columns = zip(*rows, strict=True) if rows else [()] * len(names)
-        yield pa.Table.from_arrays(list(map(_array, columns)), names)
+        cells = list(chain.from_iterable(rows))  # `zip` would make an iterator for each row
+        yield pa.Table.from_arrays([_array(cells[at :: len(names)]) for at in range(len(names))], names)
 
 
 def _array(values: Sequence[Any]) -> pa.Array:

@@ -9,13 +9,14 @@ from deviance.data.strings import Cells, all_match
 MOMENT = pa.timestamp("us")
 ISO = r"^\d{4}-\d\d-\d\d([ T]\d\d.*)?$"
 
+_DAY_FIRST, _MONTH_FIRST = "%d %m %Y", "%m %d %Y"
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}"
 _CLOCK = r"(?P<before>오전|오후)? ?(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))? ?"
 _TIME = rf"(?:[ T,]+{_CLOCK}(?P<after>[AaPp][Mm])?)?"
 # Each shape of a day, and the orders that its three parts may have.
 _SHAPES = {
     r"\d{4} ?[-/.년] ?\d\d? ?[-/.월] ?\d\d?[.일]?": ("%Y %m %d",),
-    r"\d\d?[-/.] ?\d\d?[-/.] ?\d{4}": ("%d %m %Y", "%m %d %Y"),
+    r"\d\d?[-/.] ?\d\d?[-/.] ?\d{4}": (_DAY_FIRST, _MONTH_FIRST),
     rf"\d\d?[-/. ]*{_MONTH}[-/., ]*\d{{4}}": ("%d %b %Y",),
     rf"{_MONTH}[-/. ]+\d\d?[-/, ]+\d{{4}}": ("%b %d %Y",),
 }
@@ -30,6 +31,12 @@ def readings(values: Cells, form: str | None = None) -> dict[str, Cells]:
     found = {form: _parsed(distinct, form)} if form else _usual(distinct)
     positions = pc.index_in(values, distinct)
     return {order: pc.take(pa.array(moments), positions) for order, moments in found.items()}
+
+
+def order_of(form: str) -> str | None:
+    """Which of the usual readings a format agrees with on whether the day or the month comes first."""
+    day, month = form.find("%d"), form.find("%m")
+    return None if min(day, month) < 0 or form[:2] in ("%Y", "%y") else _DAY_FIRST if day < month else _MONTH_FIRST
 
 
 def looks_like_dates(values: Cells) -> bool:

@@ -89,10 +89,7 @@ def _separator(lines: list[str], options: Options) -> str:
             widths = [len(row.cells) for row in _rows(filled, mark)]
             if len(set(widths[min(len(widths) // 3, 5) :])) == 1 and widths[-1] > 1 and widths.count(widths[-1]) > 1:
                 return mark
-        from clevercsv import Detector
-
-        dialect = Detector().detect("\n".join(line[:2_000] for line in filled), delimiters=marks)
-        return dialect.delimiter if dialect is not None and dialect.delimiter else marks[-1]
+        return max(marks, key=lambda mark: _agreement(filled, mark))
     if marks and (marks[0] in filled[0] or marks[0] != ","):
         return marks[0]
     words = [row.cells for row in _rows(lines, SPACES)]
@@ -103,6 +100,14 @@ def _separator(lines: list[str], options: Options) -> str:
     spaced = spaced and (filled[-1].startswith('"') or any(map(is_number, chain(*words))))
     spaced = spaced and not (marks and all(f"{marks[0]} " in line for line in filled[-rows:]))
     return SPACES if spaced else marks[0] if marks else next((m for m in ",;\t|" if m in filled[0]), ",")
+
+
+def _agreement(lines: list[str], mark: str) -> tuple[int, int, bool]:
+    """How well a mark splits the lines into rows of one width, with no quote left inside a cell."""
+    rows = [row.cells for row in _rows(lines, mark)]
+    widths = Counter(len(cells) for cells in rows if len(cells) > 1)
+    stray_quotes = sum(any('"' in cell for cell in cells) for cells in rows)
+    return max(widths.values(), default=0), -stray_quotes, mark != ","
 
 
 def cells_in(line: str, separator: str) -> list[str]:

@@ -1,25 +1,29 @@
-"""A sheet of a workbook as columns of text, which then go the way of a delimited file's."""
+"""A sheet of a workbook as columns of numbers or text, which then go the way of a delimited file's."""
 
 import datetime
-import re
 import zipfile
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from itertools import chain, product
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from deviance.data.cells import Spelling, typed_columns
 from deviance.data.columns import label
 from deviance.data.header import HEAD_LINES, TAIL_LINES, Row, count_notes, named, names_and_start
-from deviance.data.numerals import is_number
+from deviance.data.numerals import PATTERNS, cast_or_none
 from deviance.data.opening import Input
 from deviance.data.options import Options
-from deviance.data.strings import TEXT
+from deviance.data.strings import TEXT, Cells, blank_rows, first_row, trimmed
 from deviance.runtime.errors import DevianceError, listing, suggestion
 
 Grid = list[list[Any]]
 
+_MARKED = list(product(".,", PATTERNS.values()))
 _WORKBOOK_PARTS = ("xl/workbook.xml", "xl/workbook.bin", "content.xml")
 
 
@@ -35,10 +39,36 @@ def read_sheet(source: Input, options: Options) -> tuple[pa.Table, Spelling]:
             merged = sheet.merged_cell_ranges if merges else []
     _fill_merged(grid, merged, top, left)
     names, body = _table_in(grid, top, name, options)
-    columns = list(zip(*body, strict=True)) or [()] * len(names)
-    decimal = options.decimal or _decimal_mark(columns, names, options)
-    texts = [pa.chunked_array([[_text(value, decimal) for value in column]], TEXT) for column in columns]
-    return named(texts, names, name), Spelling(options.missing, decimal)
+    cells = list(chain.from_iterable(body))
+    columns = [cells[at :: len(grid[0])] for at in range(len(grid[0]))]
+    numbers = [
+        _numbers(column) if options.demanded.get(title, "number") == "number" else None
+        for title, column in zip(names, columns, strict=True)
+    ]
+    texts = {title: column for title, column, found in zip(names, columns, numbers, strict=True) if found is None}
+    decimal = options.decimal or _decimal_mark(texts, options)
+    read = [
+        _spelled(column, decimal) if found is None else found for column, found in zip(columns, numbers, strict=True)
+    ]
+    if not options.every_row and (blank := blank_rows(read)) is not None:
+        read = [column.filter(pc.invert(blank)) for column in read]
+    return named(read, names, name), replace(Spelling.of(options), decimal=decimal)
+
+
+def _numbers(column: list[Any]) -> Cells | None:
+    """The usual column, of true numbers and empty cells, which need not be spelled and parsed again."""
+    kinds = Counter(map(type, column))
+    gaps = kinds.pop(str, 0)
+    if not kinds or kinds.keys() - {int, float} or (gaps and gaps != column.count("")):
+        return None
+    numbers = pa.chunked_array([[None if value == "" else value for value in column] if gaps else column], pa.float64())
+    whole = cast_or_none(numbers, pa.int64())
+    return numbers if whole is None or pc.max(pc.abs(numbers)).as_py() >= 1e16 else whole
+
+
+def _spelled(column: list[Any], decimal: str) -> Cells:
+    texts = column if set(map(type, column)) == {str} else [_text(value, decimal) for value in column]
+    return trimmed(pa.chunked_array([texts], TEXT))
 
 
 @contextmanager
@@ -106,19 +136,18 @@ def _table_in(grid: Grid, top: int, name: str, options: Options) -> tuple[list[s
     head = (Row(_texts(row), top + at + 1) for at, row in enumerate(grid[skip : skip + HEAD_LINES], skip))
     names, start = names_and_start([row for row in head if any(row.cells)], name, options)
     body = grid[max(start - top, 0) :]
-    body = body[: len(body) - count_notes(list(map(_texts, body[-TAIL_LINES:])), len(names))]
-    return names, body if options.every_row else [row for row in body if any(map(_text, row))]
+    return names, body[: len(body) - count_notes(list(map(_texts, body[-TAIL_LINES:])), len(names))]
 
 
-def _decimal_mark(columns: list[tuple[Any, ...]], names: list[str], options: Options) -> str:
+def _decimal_mark(columns: dict[str, list[Any]], options: Options) -> str:
     """Of the numbers that were typed as text. True numbers say nothing about those, and are spelled to match."""
     typed = {}
-    for name, column in zip(names, columns, strict=True):
-        if options.demanded.get(name, "number") == "number" and name not in typed:
-            cells = [value.strip() if isinstance(value, str) else "" for value in column]
-            if any(re.search("[.,]", cell) and is_number(cell) for cell in set(cells)):
-                typed[name] = pa.chunked_array([cells], TEXT)
-    spelling = Spelling(options.missing, None, magnitude=options.magnitude)
+    for name, column in columns.items():
+        if options.demanded.get(name, "number") == "number":
+            cells = _spelled([value if isinstance(value, str) else "" for value in column], ".")
+            if any(first_row(cells.filter(pc.match_substring(cells, mark)), each) >= 0 for mark, each in _MARKED):
+                typed[name] = cells
+    spelling = Spelling.of(options)
     typed_columns(pa.table(typed), options.demanded, spelling, lenient=options.scoring)
     return "," if set(spelling.settled.values()) == {","} else "."
 

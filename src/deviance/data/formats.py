@@ -13,7 +13,7 @@ from deviance.data.blocks import blocks_of
 from deviance.data.cells import Spelling, typed_columns, without_codes
 from deviance.data.columns import Levels, label
 from deviance.data.decoding import utf8
-from deviance.data.delimited import Layout, check_cells, layout_of
+from deviance.data.delimited import check_cells, layout_of
 from deviance.data.excel import read_sheet
 from deviance.data.header import named, renamed
 from deviance.data.levels import holds_labels, relabelled, with_case_merged
@@ -70,17 +70,13 @@ def contents_of(source: Input, options: Options) -> Contents:
 
 def with_own_types(table: pa.Table, name: str, options: Options) -> Contents:
     table = renamed(with_plain_factors(table), options.columns, name)
-    return Contents(name, table, Spelling(options.missing, options.decimal), has_types=True)
-
-
-def spelling_of(layout: Layout, options: Options) -> Spelling:
-    return Spelling(options.missing, options.decimal, layout.separator == ";", options.magnitude)
+    return Contents(name, table, Spelling.of(options), has_types=True)
 
 
 def _read_text(source: Input, options: Options) -> tuple[pa.Table, Spelling]:
     data = utf8(source.whole(), source.name, options.encoding)
     layout = layout_of(data, source.name, options)
-    spelling = spelling_of(layout, options)
+    spelling = Spelling.of(options, layout.separator == ";")
     columns = quick.columns_of(blocks_of(data, layout), layout, options, spelling)
     check_cells(columns, layout)
     return named(columns, layout.names, source.name), spelling

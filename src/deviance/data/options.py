@@ -1,5 +1,6 @@
 """The options of `read`, checked."""
 
+import numbers
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -31,16 +32,13 @@ class Options:
     encoding: str | None = None
     kinds: Mapping[str, str | Levels] | None = None  # when scoring, how the model's columns were typed
     magnitude: Callable[[str], int] | None = None  # and the power of ten of a column's typical number
+    date_formats: Mapping[str, str] = field(default_factory=dict)  # and how the training file wrote its dates
     every_row: bool = False  # rows of empty cells are kept, so that predictions line up with the file
 
     @staticmethod
     def checked(**given: Any) -> "Options":
         options = Options(**{name: value for name, value in given.items() if value is not None})
-        if not _well_shaped(options):
-            raise DevianceError(
-                'Write the options as in columns=["x", "g"], header=True, types={"x": "text"}, '
-                'levels={"g": ["a", "b"]}, encoding="cp949".'
-            )
+        _check_shapes(options)
         if options.decimal is not None:
             check_choice("decimal", options.decimal, (".", ","))
         if options.skip is not None:
@@ -67,6 +65,10 @@ class Options:
         trained = {name: _type_of(kind) for name, kind in (self.kinds or {}).items() if kind != "duration"}
         return trained | dict.fromkeys(self.levels, "text") | dict(self.types)
 
+    @property
+    def given_formats(self) -> dict[str, str]:
+        return {name: kind for name, kind in self.types.items() if "%" in kind}
+
     def check_named(self, names: Collection[str]) -> None:
         for name in (*self.types, *self.levels):
             if name not in names:
@@ -85,15 +87,25 @@ class Options:
                 raise DevianceError(f"{name}= does not apply to {what}. Leave it out.")
 
 
-def _well_shaped(options: Options) -> bool:
-    return (
-        isinstance(options.types, Mapping)
-        and isinstance(options.levels, Mapping)
-        and all(map(is_list_like, options.levels.values()))
-        and (options.columns is None or is_list_like(options.columns))
-        and isinstance(options.header, bool | None)
-        and isinstance(options.encoding, str | None)
-    )
+def _is_sequence(value: Any) -> bool:
+    return is_list_like(value, allow_sets=False) and not isinstance(value, Mapping)
+
+
+def _check_shapes(options: Options) -> None:
+    levels = options.levels
+    shapes = {
+        'columns=["x", "g"]': options.columns is None or _is_sequence(options.columns),
+        'types={"x": "text"}': isinstance(options.types, Mapping),
+        'levels={"g": ["a", "b"]}': isinstance(levels, Mapping) and all(map(_is_sequence, levels.values())),
+        "header=True": isinstance(options.header, bool | None),
+        "merge_case=True": isinstance(options.merge_case, bool),
+        'sheet="Data"': isinstance(options.sheet, str | numbers.Integral | None),
+        'encoding="cp949"': isinstance(options.encoding, str | None),
+    }
+    for example, is_right in shapes.items():
+        if not is_right:
+            name = example.partition("=")[0]
+            raise DevianceError(f"{name} cannot be {getattr(options, name)!r:.60}. Write it as in {example}.")
 
 
 def _type_of(kind: str | Levels) -> str:

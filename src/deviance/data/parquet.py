@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -11,6 +12,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet
 
+from deviance.data.arrow import counters_in, numbers_in
 from deviance.data.columns import label
 from deviance.data.formats import with_own_types
 from deviance.data.numerals import plain_numbers
@@ -54,23 +56,23 @@ class RowGroups:
     size: int
     stored: dict[str, str]  # each column's name in the file
     constants: dict[str, pa.Scalar]  # columns named by the folders, or that are wholly empty here
+    counters: dict[str, range]  # a named index that is not stored
     options: Options
 
     def runs(self, columns: Sequence[str], rows: int) -> Iterator[Run]:
-        names = [self.stored[name] for name in columns if name not in self.constants]
+        names = [self.stored[name] for name in columns if name not in self.constants and name not in self.counters]
         with _opened(self.name, self.stamp) as file:
-            for table in _exactly(
-                rows, file.iter_batches(rows, self.groups, names, use_threads=False) if names else ()
-            ):
-                yield self._run(table, len(table), columns)
-        for start in range(0, 0 if names else self.size, rows):
-            yield self._run(pa.table({}), min(rows, self.size - start), columns)
+            batches = file.iter_batches(rows, self.groups, names, use_threads=False) if names else ()
+            tables = _exactly(rows, batches) if names else repeat(pa.table({}), -(-self.size // rows))
+            for start, table in zip(range(0, self.size, rows), tables, strict=True):
+                yield self._run(table, start, min(rows, self.size - start), columns)
 
-    def _run(self, table: pa.Table, size: int, columns: Sequence[str]) -> Run:
+    def _run(self, table: pa.Table, start: int, size: int, columns: Sequence[str]) -> Run:
         options = self.options.only(columns)
         table = with_own_types(table, self.name, options).table if table.num_columns else table
         found = dict(zip(map(label, table.column_names), table.columns, strict=True))
         found |= {name: pa.repeat(self.constants[name], size) for name in columns if name in self.constants}
+        found |= {name: numbers_in(each[start : start + size]) for name, each in self.counters.items()}
         if not (options.types or options.levels or options.missing or options.merge_case):
             return Run(size, found.__getitem__)
         typed = with_own_types(pa.table(found), self.name, options).typed(options)
@@ -95,24 +97,30 @@ def row_groups(paths: Sequence[str], root: str, options: Options) -> tuple[dict[
     options.allow("Parquet files")
     if options.columns is not None:
         raise DevianceError("columns= does not apply to Parquet files that are streamed. Leave it out.")
-    files = [_described(path) for path in paths]
-    types = {label(f.name): f.type for _, fields, _ in reversed(files) for f in fields if f.type != pa.null()}
+    files = [_described(path, options.scoring) for path in paths]
+    types = {label(f.name): f.type for _, fields, _, _ in reversed(files) for f in fields if f.type != pa.null()}
     names, partitions = {}, []
-    for path, (stamp, fields, sizes), keys in zip(paths, files, _folder_columns(paths, root), strict=True):
+    for path, (stamp, fields, sizes, counters), keys in zip(paths, files, _folder_columns(paths, root), strict=True):
         stored = {label(field.name): field.name for field in fields}
         empty = (label(field.name) for field in fields if field.type == pa.null())
-        constants = {name: value for name, value in keys.items() if name not in stored}
-        names[path] = [*(label(field.name) for field in fields), *constants]
+        constants = {name: value for name, value in keys.items() if name not in stored and name not in counters}
+        names[path] = [*(label(field.name) for field in fields), *counters, *constants]
         constants |= {name: pa.scalar(None, types[name]) for name in empty if name in types}
-        partitions += [RowGroups(path, stamp, *each, stored, constants, options) for each in _together(sizes)]
+        start = 0
+        for groups, size in _together(sizes):
+            own = {name: each[start : start + size] for name, each in counters.items()}
+            partitions.append(RowGroups(path, stamp, groups, size, stored, constants, own, options))
+            start += size
     return names, partitions
 
 
-def _described(path: str) -> tuple[tuple[int, int], list[pa.Field], list[int]]:
+def _described(path: str, with_index: bool) -> tuple[tuple[int, int], list[pa.Field], list[int], dict[str, range]]:
+    """`with_index` makes columns of a named pandas index. pandas and Dask store a nameless one as __something__."""
     with _opened(path) as file:
-        index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", ())
-        fields = [field for field in file.schema_arrow if field.name not in index]
-        return _stamp(path), fields, [file.metadata.row_group(at).num_rows for at in range(file.num_row_groups)]
+        schema, sizes = file.schema_arrow, [file.metadata.row_group(at).num_rows for at in range(file.num_row_groups)]
+    index = (schema.pandas_metadata or {}).get("index_columns", ())
+    fields = [each for each in schema if each.name not in index or (with_index and not each.name.startswith("__"))]
+    return _stamp(path), fields, sizes, counters_in(schema, sum(sizes)) if with_index else {}
 
 
 def _together(sizes: list[int]) -> Iterator[tuple[range, int]]:

@@ -1,8 +1,10 @@
 """Files or a query as a table that is read in passes and never held whole."""
 
 import glob
+import inspect
 import os
 import re
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,7 @@ from typing import Any
 from deviance.data.database import is_database
 from deviance.data.opening import opened
 from deviance.data.options import Options
+from deviance.data.read import read
 from deviance.data.stream import Dataset, streamed_table
 from deviance.data.table import Table
 from deviance.runtime.errors import DevianceError, listing
@@ -24,7 +27,7 @@ def scan(source: Any, **options: Any) -> "Scan":
 
     `source` is a file, a glob, a folder, a list of files, or a database with `query=`. It is read when used.
     """
-    if unknown := set(options) - (set(Options.__dataclass_fields__) - {"kinds", "magnitude", "every_row"}):
+    if unknown := set(options) - set(inspect.signature(read).parameters):
         raise DevianceError(f"scan has no option {min(unknown)}=. Its options are those of read.")
     return Scan(source, Options.checked(**options))
 
@@ -34,33 +37,32 @@ class Scan:
 
     def __init__(self, source: Any, options: Options, on_cluster: bool = False) -> None:
         self._source, self._options, self._on_cluster = source, options, on_cluster
+        self._orders: dict[str, str] = {}
 
     def __repr__(self) -> str:
         return f"scan({'a query' if self._options.query else repr(self._source)})"  # a URL may hold a password
 
     @property
     def columns(self) -> list[str]:
+        """The names of its columns."""
         return list(self._dataset.names)
 
     def __len__(self) -> int:
         return self._dataset.starts[-1]
 
-    def table(self) -> Table:
-        return streamed_table(self._dataset)
+    def _table(self) -> Table:
+        table = streamed_table(self._dataset)
+        return replace(table, date_formats=self._orders | self._options.given_formats)
 
     @cached_property
     def _dataset(self) -> Dataset:
         from deviance.data.parquet import row_groups
-        from deviance.data.spool import spooled
 
-        partitions: Any
         if not isinstance(self._source, list | tuple) and is_database(self._source):
-            names, partitions = spooled([self._source], self._options)
-            return Dataset(shared_names(names), partitions)
+            return self._spooled([self._source])
         root, paths = files_of(self._source)
         if not any(format_of(path) == "Parquet" for path in paths):
-            names, partitions = spooled(with_content(paths), self._options)
-            return Dataset(shared_names(names), partitions)
+            return self._spooled(with_content(paths))
         names, partitions = row_groups(paths, root, self._options)
         self._options.check_named(shared := shared_names(names))
         if self._on_cluster:
@@ -68,6 +70,12 @@ class Scan:
 
             return ClusterDataset(shared, partitions)
         return Dataset(shared, partitions)
+
+    def _spooled(self, sources: list[Any]) -> Dataset:
+        from deviance.data.spool import spooled
+
+        names, partitions = spooled(sources, self._options, self._orders)
+        return Dataset(shared_names(names), partitions)
 
 
 def format_of(path: str) -> str:
@@ -95,11 +103,10 @@ def files_of(source: Any) -> tuple[str, list[str]]:
     roots = []
     for path in (os.path.abspath(os.path.expanduser(each)) for each in given):
         for match in [path] if os.path.exists(path) else sorted(glob.glob(path, recursive=True), key=_natural):
-            paths += (
-                _files_in(Path(match))
-                if os.path.isdir(match)
-                else [match] * (match == path or _is_data(Path(match).name))
-            )
+            if os.path.isdir(match):
+                paths += _files_in(Path(match))
+            elif match == path or _is_data(Path(match).name):
+                paths.append(match)
         while not os.path.isdir(path):
             path = os.path.dirname(path)
         roots.append(path)

@@ -6,13 +6,11 @@ from itertools import islice
 
 import pyarrow as pa
 
-from deviance.data.batches import Batch, batches, typed_batches
+from deviance.data.batches import Batch, batch_rows, batches, typed_batches
 from deviance.data.options import Options
 from deviance.data.parquet import RowGroups, row_groups
 from deviance.data.scan import files_of, format_of, shared_names, with_content
 from deviance.runtime.errors import DevianceError
-
-_CELLS = 500_000  # in a batch
 
 
 def batches_of_files(source: str, options: Options) -> Iterator[Batch]:
@@ -20,7 +18,7 @@ def batches_of_files(source: str, options: Options) -> Iterator[Batch]:
     root, paths = files_of(source)
     if any(format_of(path) == "Parquet" for path in paths):
         options.allow("Parquet files")
-        names, partitions = row_groups(paths, root, Options())
+        names, partitions = row_groups(paths, root, Options(kinds={}))
         if not partitions:
             raise DevianceError("The table has no rows.")
         yield from typed_batches(_alike(partitions, shared_names(names)), source, options)
@@ -48,4 +46,4 @@ def _alike(partitions: Sequence[RowGroups], names: list[str]) -> Iterator[pa.Tab
             except pa.ArrowException as error:
                 raise DevianceError(f"{partition.name} has other types than the files before it: {error}.") from None
     for partition in partitions:
-        yield from (table.cast(schema, safe=False) for table in tables(partition, max(_CELLS // len(names), 100)))
+        yield from (table.cast(schema, safe=False) for table in tables(partition, batch_rows(len(names))))

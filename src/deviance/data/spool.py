@@ -15,8 +15,8 @@ from deviance.data.database import is_database
 from deviance.data.header import ROW_NAMES
 from deviance.data.options import Options
 from deviance.data.read import QUERY, with_declared
+from deviance.data.replay import temporary_room
 from deviance.data.stream import Run
-from deviance.runtime.errors import DevianceError
 from deviance.runtime.progress import Progress
 
 _PARTITION_BYTES = 16 << 20
@@ -71,50 +71,50 @@ class Spooled:
         return self.spool.read(*self.places[name])
 
 
-def spooled(sources: Sequence[Any], options: Options) -> tuple[dict[str, list[str]], list[Spooled]]:
-    """Each source's columns, and the partitions of all."""
-    try:
-        names, partitions = _copied(sources, options)
+Copy = tuple[dict[str, list[str]], list[Spooled]]  # each source's columns, and the partitions of all
+
+
+def spooled(sources: Sequence[Any], options: Options, orders: dict[str, str]) -> Copy:
+    """`orders` gains the order of day and month that each column of dates has shown."""
+    with temporary_room():
+        names, partitions = _copied(sources, options, orders)
         # As in a small file, one stray word makes a column text. Its earlier cells were not kept as such.
         if mixed := _mixed_columns(partitions):
-            names, partitions = _copied(
-                sources, replace(options, types={**options.types, **dict.fromkeys(mixed, "text")})
-            )
-    except OSError as error:
-        raise DevianceError(
-            f"The rows cannot be kept in a temporary file: {error.strerror}. Set TMPDIR to a folder with more room."
-        ) from None
+            options = replace(options, types={**options.types, **dict.fromkeys(mixed, "text")})
+            names, partitions = _copied(sources, options, orders)
     types = {name: each.schema.field(name).type for each in partitions for name in each.filled}
     return names, [replace(each, empty_as=types) for each in partitions]
 
 
-def _copied(sources: Sequence[Any], options: Options) -> tuple[dict[str, list[str]], list[Spooled]]:
+def _copied(sources: Sequence[Any], options: Options, orders: dict[str, str]) -> Copy:
     spool, names, partitions = _Spool(), {}, []
     with Progress("Reading", "rows") as progress:
         for source in sources:
             place = QUERY if is_database(source) else str(source)
-            for table in _tables(source, options):
+            for table in _tables(source, options, orders):
                 names[place] = table.column_names
                 filled = frozenset(name for name in table.column_names if table[name].null_count < len(table))
-                partitions += (
-                    [Spooled(place, len(table), spool, spool.write(table), table.schema, filled, {})]
-                    if len(table)
-                    else []
-                )
+                if len(table):
+                    partitions.append(Spooled(place, len(table), spool, spool.write(table), table.schema, filled, {}))
                 progress.advance(len(table))
     return names, partitions
 
 
-def _tables(source: Any, options: Options) -> Iterator[pa.Table]:
+def _tables(source: Any, options: Options, orders: dict[str, str]) -> Iterator[pa.Table]:
     """Typed rows, with neighbouring batches of the same types joined."""
     waiting: list[pa.Table] = []
+
+    def joined() -> pa.Table:
+        return with_declared(pa.concat_tables(waiting).unify_dictionaries().combine_chunks(), options)
+
     for batch in batches(source, options):
+        orders.update(batch.contents.spelling.orders)
         table = batch.typed.select([name for name in batch.typed.column_names if name != ROW_NAMES])
         if waiting and (table.schema != waiting[0].schema or sum(each.nbytes for each in waiting) > _PARTITION_BYTES):
-            yield with_declared(pa.concat_tables(waiting).unify_dictionaries().combine_chunks(), options)
-            waiting = []
+            yield joined()
+            waiting.clear()
         waiting.append(table)
-    yield with_declared(pa.concat_tables(waiting).unify_dictionaries().combine_chunks(), options)
+    yield joined()
 
 
 def _mixed_columns(partitions: Sequence[Spooled]) -> list[str]:

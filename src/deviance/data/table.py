@@ -22,6 +22,7 @@ from deviance.runtime.threads import ordered_map
 GIVEN_WEIGHTS = "(weights)"  # the column that holds weights passed as an array
 GIVEN_FOLDS = "(folds)"
 INDEX = "(index)"  # fetching this from a streamed chunk gives its rows' labels
+DATE_FORMATS = "deviance date formats"  # in the `attrs` of a frame that `read` made
 MOST_GATHERED = 2_000_000  # rows of a streamed table for which a few numbers each may be held
 _WORTH_THREADS = 50_000  # rows
 
@@ -55,6 +56,7 @@ class Table:
     whole: "Table | None" = None  # what this is a resample of, which decides what looks like an identifier
     units: Array | None = None  # for each row, a code that it shares with the rows that folds must keep it with
     start: int = 0  # how many rows come before it, if it is one chunk of a streamed table
+    date_formats: Mapping[str, str] = field(default_factory=dict)  # how the file that it came from wrote its dates
 
     @property
     def is_streamed(self) -> bool:
@@ -220,12 +222,11 @@ def as_table(data: Any) -> Table:
     if isinstance(data, Table):
         return data
     if isinstance(data, str | os.PathLike):
-        from deviance.data.read import read
-        from deviance.data.scan import scan, should_stream
+        from deviance.data.typed import file_table
 
-        data = scan(data) if should_stream(data) else read(data)
+        return file_table(data)
     if type(data).__module__ == "deviance.data.scan":
-        return data.table()
+        return data._table()
     if is_dask(data):
         from deviance.data.cluster import FrameDataset
         from deviance.data.stream import streamed_table
@@ -238,7 +239,9 @@ def as_table(data: Any) -> Table:
     if isinstance(data, pd.DataFrame):
         frame = data.copy(deep=False)  # copy-on-write
         keys = labels_of(frame.columns)
-        return _table(keys, column_reader(frame), len(frame.index), frame.index)
+        table = _table(keys, column_reader(frame), len(frame.index), frame.index)
+        formats = frame.attrs.get(DATE_FORMATS)
+        return replace(table, date_formats=dict(formats)) if isinstance(formats, dict) else table
     if isinstance(data, Mapping):
         return _from_mapping(data)
     if hasattr(data, "collect_schema") and hasattr(data, "lazy"):  # polars

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import cache
 
 import pyarrow as pa
@@ -35,11 +36,11 @@ def add_to(sums: dict[str, float], typed: pa.Table) -> None:
         sums[name] = sums.get(name, 0) + _sum(typed[name])
 
 
-def _sums_in(typed: pa.Table, earlier: Mapping[str, float] | None = None) -> Callable[[int, int], Iterator[bool]]:
+def _sums_in(typed: pa.Table, others: Mapping[str, float] | None = None) -> Callable[[int, int], Iterator[bool]]:
     """For each number in a row, whether it is the sum of at least so many others that are not 0."""
-    names = [name for name in _numbers_in(typed) if earlier is None or name in earlier]
+    names = [name for name in _numbers_in(typed) if others is None or name in others]
     columns = [typed[name] for name in names]
-    total = cache(lambda at: _sum(columns[at]) + (earlier[names[at]] if earlier else 0))
+    total = cache(lambda at: _sum(columns[at]) + (others[names[at]] if others else 0))
 
     def sums_at(row: int, least: int) -> Iterator[bool]:
         for at, column in enumerate(columns):
@@ -50,25 +51,37 @@ def _sums_in(typed: pa.Table, earlier: Mapping[str, float] | None = None) -> Cal
     return sums_at
 
 
-def labelled_total(
-    cells: pa.Table, name: str, spelling: Spelling, scoring: bool, earlier: Mapping[str, float] | None = None
-) -> int | None:
-    """The row that says it is a total and is one. A few rows to be scored add up by chance, so need a plain word.
+def label_in(cells: pa.Table, row: int, scoring: bool) -> str | None:
+    """The word that marks the row as a total. A few rows to be scored add up by chance, so need a plain one."""
+    texts = [(column, column[row].as_py()) for column in cells.columns if column.type == TEXT]
+    words = [(column, text) for column, text in texts if text not in USUAL_GAPS and not is_number(text)]
+    if len(words) != 1 or not (_SURELY if scoring else _PERHAPS).fullmatch(words[0][1]):
+        return None
+    return words[0][1] if pc.sum(pc.equal(*words[0])).as_py() == 1 else None
 
-    If these are only the last rows, `earlier` has the sums of the others, for the columns that can be checked.
-    """
+
+def as_numbers(cells: pa.Table, spelling: Spelling) -> pa.Table:
+    """The columns typed as far as is sure, without settling anything for later rows."""
+    return typed_columns(cells, {}, replace(spelling, settled=dict(spelling.settled), orders={}), lenient=True)
+
+
+def adds_up(cells: pa.Table, row: int, spelling: Spelling, others: Mapping[str, float] | None) -> bool:
+    """If these are only some rows, `others` has the sums of the rest, for the columns that can be checked."""
+    return any(_sums_in(as_numbers(cells, spelling), others)(row, 1))
+
+
+def labelled_total(
+    cells: pa.Table, name: str, spelling: Spelling, scoring: bool, others: Mapping[str, float] | None = None
+) -> int | None:
+    """The row that says it is a total and is one."""
     for row in _edge_rows(cells):
-        texts = [(column, column[row].as_py()) for column in cells.columns if column.type == TEXT]
-        words = [(column, text) for column, text in texts if text not in USUAL_GAPS and not is_number(text)]
-        if len(words) != 1 or not (_SURELY if scoring else _PERHAPS).fullmatch(word := words[0][1]):
+        if (word := label_in(cells, row, scoring)) is None:
             continue
-        if pc.sum(pc.equal(*words[0])).as_py() > 1:
-            continue
-        if any(_sums_in(typed_columns(cells, {}, spelling, lenient=True), earlier)(row, 1)):
+        if adds_up(cells, row, spelling, others):
             return row
         if row and _SURELY.fullmatch(word) and not scoring:
             raise DevianceError(
-                f"Row {row + 1:,} of {name} is marked {word!r}, but no column adds up to it. "
+                f"Row {spelling.rows_before + row + 1:,} of {name} is marked {word!r}, but no column adds up to it. "
                 "Delete the row if it is a summary, or rename it if it is data."
             )
     return None
@@ -78,11 +91,13 @@ def without_row(table: pa.Table, row: int | None) -> pa.Table:
     return table if row is None else pa.concat_tables([table[:row], table[row + 1 :]])
 
 
-def check_no_bare_total(typed: pa.Table, name: str) -> None:
-    sums_at = _sums_in(typed)
+def check_no_bare_total(typed: pa.Table, name: str, whole: Mapping[str, float] | None = None, start: int = 0) -> None:
+    """If these are only the rows from `start`, `whole` has the sums of all."""
+    others = None if whole is None else {each: whole[each] - _sum(typed[each]) for each in _numbers_in(typed)}
+    sums_at = _sums_in(typed, others)
     for row in _edge_rows(typed):
         if all(sums_at(row, 4)) and sum(sums_at(row, 4)) > 1:
             raise DevianceError(
-                f"Every number in row {row + 1:,} of {name} is the sum of its column. "
+                f"Every number in row {start + row + 1:,} of {name} is the sum of its column. "
                 "Delete the row if it is a total, or move it to the middle if it is data."
             )

@@ -1,7 +1,7 @@
-"""New rows read as a model's types, so that a small file is not guessed differently from the training file."""
+"""A file as a table. New rows take a model's types, lest a few be guessed otherwise than the training file."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from deviance.data.columns import Levels
@@ -9,19 +9,18 @@ from deviance.data.options import Options
 from deviance.data.table import Table, as_table
 
 
-def table_for(
-    data: Any, kinds: Mapping[str, str | Levels], every_row: bool = True, magnitude: Callable[[str], int] | None = None
-) -> Table:
-    """Like `as_table`. `kinds` tells how columns were typed in training; a file need not have them all.
+def table_for(data: Any, kinds: Mapping[str, str | Levels]) -> Table:
+    """Like `as_table`. `kinds` tells how columns were typed in training; a file need not have them all."""
+    return file_table(data, Options(kinds=kinds, every_row=True)) if is_path(data) else as_table(data)
 
-    Without `every_row`, rows of empty cells are dropped, as they were from the training file. `magnitude` gives
-    the power of ten of a column's typical number in training, which can put a lone 1.234 in doubt.
-    """
-    if not isinstance(data, str | os.PathLike):
-        return as_table(data)
+
+def is_path(data: Any) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+def file_table(path: Any, options: Options | None = None) -> Table:
     from deviance.data.read import frame_of
     from deviance.data.scan import Scan, should_stream
 
-    if should_stream(data):
-        return Scan(data, Options(kinds=kinds, every_row=every_row, magnitude=magnitude)).table()
-    return as_table(frame_of(data, Options(kinds=kinds, magnitude=magnitude, every_row=every_row)))
+    options = options or Options()
+    return Scan(path, options)._table() if should_stream(path) else as_table(frame_of(path, options, read_only=True))

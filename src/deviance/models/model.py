@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 import pandas as pd
 
 from deviance.data.table import Table
-from deviance.data.typed import table_for
 from deviance.display.document import Document
 from deviance.fitting import predict, recipes, updating
 from deviance.fitting.base import BaseFit
 from deviance.fitting.streamed import by_new_row
 from deviance.runtime.errors import DevianceError, check_choice
+from deviance.store.reading import new_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -182,13 +182,7 @@ class Model(Generic[F]):
 
     def _typed(self, data: Any) -> Table:
         """A file is read with the training types, so that a few rows cannot be guessed otherwise."""
-
-        def magnitude(name: str) -> int:
-            from deviance.store.fingerprint import magnitude_of
-
-            return magnitude_of(self._fit, name)
-
-        return table_for(data, self._fit.kinds, magnitude=magnitude)
+        return new_table(self._fit, data)
 
     def _after(self, fit: F) -> Self:
         """The model for a new fit of this one's recipe."""

@@ -20,7 +20,8 @@ from deviance.store.faults import require
 from deviance.store.fingerprint import MEMO, Fingerprint
 from deviance.store.fitters import FITTERS, print_summary
 from deviance.store.learned import check_learned
-from deviance.store.records import record_name
+from deviance.store.reading import date_formats_of
+from deviance.store.records import record_name, suits
 
 _KINDS = ("number", "logical", "date", "duration", "text")
 
@@ -60,6 +61,7 @@ def _check_shared(fit: BaseFit) -> None:
     require(count >= 2 if family.leading else count == 0 or (count == 2 and "binomial" in family.name), "family")
     require(family.link.name == fit.link_name, "link")
     require(isinstance(fit.memo.get(MEMO), Fingerprint), "fingerprint")
+    require(suits(date_formats_of(fit), dict[str, str]), "date formats")
     require(fit.preparation is None or all(kind in _KINDS for kind in fit.preparation.kinds.values()), "preparation")
 
 

@@ -14,6 +14,7 @@ from deviance.formula.parse import parse_expression
 from deviance.runtime.errors import DevianceError, listing
 from deviance.store.fingerprint import fingerprint_of
 from deviance.store.fitters import print_summary
+from deviance.store.reading import date_formats_of
 from deviance.store.records import RECORDS, record_name, record_type, saved_fields, suits
 
 
@@ -22,6 +23,7 @@ def to_plain(fit: BaseFit) -> tuple[Any, dict[str, Array]]:
     if fit.table is not None:  # the fit remembers what these need from the rows
         print_summary(fit)
         fingerprint_of(fit)
+        date_formats_of(fit)
     arrays: dict[str, Array] = {}
     return _encoded(_without_unused_states(fit), arrays), arrays
 

@@ -5,8 +5,9 @@ from typing import Any
 
 from deviance.data.columns import Array
 from deviance.data.opening import local_path
-from deviance.data.table import GIVEN_FOLDS, GIVEN_WEIGHTS, Chunk, Table, with_array
-from deviance.data.typed import table_for
+from deviance.data.options import Options
+from deviance.data.table import GIVEN_FOLDS, GIVEN_WEIGHTS, Chunk, Table, as_table, with_array
+from deviance.data.typed import file_table, is_path
 from deviance.fitting.base import BaseFit
 from deviance.runtime.errors import DevianceError, collecting_warnings
 from deviance.runtime.files import replacing
@@ -15,6 +16,7 @@ from deviance.store.archive import Refusal, read_archive, write_archive
 from deviance.store.checks import checked
 from deviance.store.fingerprint import fingerprint_of, recognised, searches
 from deviance.store.plain import from_plain, to_plain
+from deviance.store.reading import date_formats_of
 
 
 def save(fit: BaseFit, path: Any, with_rows: bool = False) -> None:
@@ -66,7 +68,8 @@ def with_training(fit: BaseFit, data: Any, weights: Any = None, folds: Any = Non
     """The fit as it was before it was saved. `weights` and `folds` are needed only if they were arrays."""
     known = fingerprint_of(fit)
     kinds = {name: mark.kind for name, mark in known.marks.items() if name != GIVEN_WEIGHTS}
-    table = table_for(data, kinds, every_row=False)
+    options = Options(kinds=kinds, date_formats=date_formats_of(fit))
+    table = file_table(data, options) if is_path(data) else as_table(data)
     if table.size == known.rows:
         table = _with_arrays(fit, table, weights, folds)
     with Computing(), collecting_warnings():

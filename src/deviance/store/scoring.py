@@ -9,7 +9,6 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import chain
 from typing import Any, BinaryIO, TypeVar
 
@@ -33,7 +32,7 @@ from deviance.fitting.predict import class_codes, for_every_row
 from deviance.runtime.errors import DevianceError
 from deviance.runtime.files import replacing
 from deviance.runtime.progress import Progress
-from deviance.store.fingerprint import magnitude_of
+from deviance.store.reading import as_trained
 
 T = TypeVar("T")
 
@@ -70,8 +69,7 @@ class Scoring:
             return self._write_csv(file, "\t" if name.removesuffix(".gz").endswith(".tsv") else ",", mark)
 
     def _each(self, function: Callable[[Batch], T]) -> Iterator[T]:
-        magnitude = partial(magnitude_of, self.fit)
-        options = replace(self.options, kinds=_kinds(self.fit), magnitude=magnitude, every_row=True)
+        options = replace(as_trained(self.fit, self.options), kinds=_kinds(self.fit))
         found = (batches_of_files if is_several(self.source) else batches)(self.source, options)
         with Progress("Scoring", "rows") as progress:
             for size, result in in_waves(lambda each: (len(each.cells), function(each)), found):

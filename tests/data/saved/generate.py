@@ -16,5 +16,9 @@ for kind in KINDS:
     if not (path := folder / f"{kind}.model").exists():
         model_of(kind).save(path, with_rows=kind == "neighbours")
         path.with_suffix(".json").write_text(json.dumps(quietly(observed, model_of(kind))) + "\n")
-if not (path := folder / "records.txt").exists():
-    path.write_text("".join(f"{line}\n" for line in schema()))
+# A new record gains its lines. One that has changed keeps the old ones, so that the tests fail.
+path = folder / "records.txt"
+known = path.read_text().splitlines() if path.exists() else []
+names = {line.split(":")[0] for line in known}
+lines = known + [line for line in schema() if line.split(":")[0] not in names]
+path.write_text("".join(f"{line}\n" for line in sorted(lines, key=lambda line: line.split(":")[0])))
