@@ -103,7 +103,7 @@ def test_postgresql_types(postgresql):
 
 def test_batches_share_their_types(url, monkeypatch):
     monkeypatch.setattr(connections, "_BATCH_CELLS", 5_000)
-    monkeypatch.setattr("deviance.data.database._HELD_IN_MEMORY", 1_000)
+    monkeypatch.setattr("deviance.data.replay._HELD_IN_MEMORY", 1_000)
     loose = "'x'" if url.startswith("sqlite") else "0"
     query = f"""WITH RECURSIVE r(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM r WHERE i < 3000)
         SELECT i, CASE WHEN i > 2500 THEN 'a' END AS late, CASE WHEN i < 3000 THEN i ELSE 0.5 END AS half,

@@ -61,7 +61,12 @@ def test_a_small_file_is_read_as_the_models_types(exact, folder, body, expected)
 
 @pytest.mark.parametrize(
     ("row", "words"),
-    [('"1,234",7,2024-01-01', ["decimal="]), ("1,7,01/02/2024", ["order", "types="]), ("lost,7,", ["row 1", "lost"])],
+    [
+        ('"1,234",7,2024-01-01', ["decimal="]),
+        ("1,7,01/02/2024", ["order", "types="]),
+        ("lost,7,", ["row 1", "lost"]),
+        ("1,7,45000", ["spreadsheet"]),
+    ],
 )
 def test_what_stays_unclear_is_refused(exact, folder, row, words):
     (folder / "new.csv").write_text(f"x,code,day\n{row}\n")

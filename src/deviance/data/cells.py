@@ -262,6 +262,11 @@ def _demanded_dates(values: Cells, name: str, form: str | None, spelling: Spelli
         raise DevianceError(f"{form!r} is not a date format: {error}.") from None
     if _agree(found):
         return next(iter(found.values()))
+    if not found and form is None and all_match(values, r"^\d{5}([.,]\d+)?$"):
+        raise DevianceError(
+            f"Column {name} should hold dates, but {spelling.place(values, first_row(values, '.'))}, which looks like "
+            "a spreadsheet's count of days. Format the column as dates there, and save it again."
+        )
     if found:
         row = pc.index(pc.not_equal(*found.values()), True).as_py()
         problem = f"holds dates whose order is not certain: {spelling.place(values, row)}"
