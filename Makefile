@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 OLDEST_PYTHON := 3.11
 NEWEST_PYTHON := 3.15
 
-.PHONY: demo test lint docs check-install test-oldest test-newest bench
+.PHONY: demo test lint docs check-install test-oldest test-newest against-r bench
 
 demo: $(VENV)/.has-datasets
 	$(BIN)/deviance fit example:german "y ~ x1 + x2 + x3 + x5" --family binomial
@@ -33,6 +33,9 @@ test-oldest test-newest: test-%: $(VENV)/.has-packaging
 	$(BIN)/uv venv --quiet --clear --python $(END_PYTHON) .venv-$*
 	$(BIN)/uv pip install --quiet --python .venv-$* --resolution $(RESOLUTION) --reinstall-package deviance ".[test]"
 	.venv-$*/bin/pytest -q $(ONLY)
+
+against-r: $(VENV)/.has-datasets
+	$(BIN)/python tools/against_r/run.py $(ONLY)
 
 # The peers hold NumPy back, so they get an environment of their own.
 bench:
