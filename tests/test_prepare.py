@@ -232,3 +232,14 @@ def test_editing_a_prepared_table_leaves_the_original_alone(step):
     before, prepared = data.copy(), step.fit(data).apply(data)
     prepared.iloc[0] = prepared.iloc[1]
     pd.testing.assert_frame_equal(data, before)
+
+
+def test_a_step_alone_passes_over_a_column_of_lists():
+    data = pd.DataFrame({"x": [1.0, 2, 3], "tags": [["a"], [], ["b"]]})
+    assert dv.Scale().fit(data).apply(data).to_dict("list") == {"x": [-1, 0, 1], "tags": [["a"], [], ["b"]]}
+
+
+def test_numbers_inside_an_interaction_are_imputed_as_labels():
+    data = pd.DataFrame({"a": [1, 1, 1, 2, 3, 3, None], "b": ["u"] * 7, "y": [1.0, 2, 3, 4, 5, 6, 7]})
+    model = dv.lm("y ~ interaction(a, b)", data, prepare=[dv.Impute()])
+    close(model.predict(data[-1:]), [(1 + 2 + 3 + 7) / 4])

@@ -1,5 +1,6 @@
 """A step used without a model."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -36,9 +37,9 @@ class FittedStep(Document):
         with Computing():
             used = list(step.columns or ())
             if not used or step.consults_others:
-                used = list(
-                    dict.fromkeys([*expanded(Formula(target, nodes.DOT), table, None)[0].predictor_names, *used])
-                )
+                usable = replace(table, hidden=table.hidden.union(table.unusable(table.names)))
+                others = expanded(Formula(target, nodes.DOT), usable, None)[0].predictor_names
+                used = list(dict.fromkeys([*others, *used]))
             for name in used if step.columns is None else ():
                 check_text(table, name)
             response_in = None if target is None else lambda rows: response_of(target, rows, None, False)

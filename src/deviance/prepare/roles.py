@@ -15,7 +15,7 @@ from deviance.formula.terms import expand
 from deviance.prepare.step import Training
 from deviance.runtime.errors import DevianceError
 
-FACTOR_FUNCTIONS = ("factor", "as.factor", "ordered", "relevel")
+FACTOR_FUNCTIONS = ("factor", "as.factor", "ordered", "relevel", "interaction")
 
 
 def roles_in(
@@ -60,10 +60,15 @@ def roles_in(
 def _uses(variable: Node) -> Iterator[tuple[str, str]]:
     if isinstance(variable, Name):
         yield variable.name, "bare"
-    elif isinstance(variable, Call) and variable.function in FACTOR_FUNCTIONS and len(variable.arguments) == 1:
-        yield from ((name, "factor" if role == "bare" else role) for name, role in _uses(variable.arguments[0]))
+    elif isinstance(variable, Call) and _takes_labels(variable):
+        inner = (use for argument in variable.arguments for use in _uses(argument))
+        yield from ((name, "factor" if role == "bare" else role) for name, role in inner)
     else:
         yield from ((name, "call") for name in nodes.names_in(variable))
+
+
+def _takes_labels(call: Call) -> bool:
+    return call.function == "interaction" or (call.function in FACTOR_FUNCTIONS and len(call.arguments) == 1)
 
 
 def _weighty_rows(table: Table, weights: str | None) -> Callable[[Table], Array] | None:
