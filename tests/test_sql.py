@@ -111,6 +111,9 @@ TERMS = [
     *["pmin(abs(x * z - gap + 1), 9)", "log(k, z)", "log1p(x)", "cut(log10(z), c(-Inf, 0.2, 1, 3, Inf))", "I(+x)"],
     *["pmax(x, z, k, s, f, gap, 1, y / 9, na.rm = TRUE)", "I(a == twin)", "I(o > ifelse(l, 'lo', 'mid'))"],
     *["I(a %in% c('a1', NA))", "is.na(factor(a, exclude = 'a1'))", "ifelse(l, k, 'none')", "ifelse(x > 1, NA, l)"],
+    *["sin(x) + cos(z)", "asin(x / 3)", "floor(x) + ceiling(z)", "qlogis(k / 7) + plogis(z)", "as.integer(x)"],
+    *["unclass(o)", "I((x - mean(x)) / sd(x))", "pmin(pmax(z, median(z)), quantile(z, 0.9))", "I(x / max(x))"],
+    *["as.numeric(day - min(day))"],
     *["grade", "as.numeric(grade)", "as.numeric(digits)", "as.numeric(ifelse(l, '5', '7'))", "I(poly(x, 2) * z)"],
     *["as.numeric(day)", "as.numeric(day - start)", "I(day + 1 >= '2024-01-20')", "factor(start)", "I(k == '2')"],
     *["ns(x, 3):o + a:poly(z, 2)", "bs(z, df = 12, degree = 7)", "poly(나이, 12)", "I(l | NA) + x", "I(x > -Inf & l)"],
@@ -125,10 +128,13 @@ TERMS = [
 SHARED = [entry["formula"] for entry in load("formulas/expected.json")]
 GENERATED = [entry["formula"] for entry in load("formulas/generated.json")]
 FORMULAS = [*SHARED, *GENERATED[:130], *GENERATED[130::15], *(f"y ~ {term}" for term in TERMS)]
+FORMULAS = [formula for formula in FORMULAS if "interaction(" not in formula]
 
 
-def test_every_function_is_tried():
-    assert all(any(f"{name}(" in formula for formula in FORMULAS) for name in FUNCTIONS)
+def test_every_function_is_tried(data):
+    assert {name for name in FUNCTIONS if not any(f"{name}(" in formula for formula in FORMULAS)} == {"interaction"}
+    with pytest.raises(dv.DevianceError, match="cannot be written in SQL"):
+        dv.lm("y ~ interaction(a, g)", data).to_sql("sqlite")
 
 
 @pytest.mark.parametrize("formula", FORMULAS)

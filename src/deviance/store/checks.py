@@ -76,6 +76,8 @@ def _check_blueprint(blueprint: Blueprint) -> None:
 
 def _is_state(state: Any) -> bool:
     match state:
+        case float():
+            return math.isfinite(state)
         case Levels(values):
             return _are_levels(values)
         case Breaks(values):

@@ -204,6 +204,31 @@ class Arithmetic:
         x = self.named(x)
         return when((x >= INFINITY, INFINITY), (x >= 0.0, func.sqrt(x)))
 
+    def floor(self, x: Sql) -> Sql:
+        return _floor(x)
+
+    def ceiling(self, x: Sql) -> Sql:
+        return func.ceiling(x)
+
+    def truncate(self, x: Sql) -> Sql:
+        x = self.named(x)
+        return sign(x) * _floor(size(x))
+
+    def sin(self, x: Sql) -> Sql:
+        return func.sin(self.within(x))
+
+    def cos(self, x: Sql) -> Sql:
+        return func.cos(self.within(x))
+
+    def asin(self, x: Sql) -> Sql:
+        return when((size(x) <= 1.0, func.asin(x)))
+
+    def qlogis(self, p: Sql) -> Sql:
+        return self.ln(self.divide(p, self.add(1.0, p, signs="+-")))
+
+    def plogis(self, x: Sql) -> Sql:
+        return self.divide(1.0, self.add(1.0, self.exp(0.0 - x)))
+
     def round(self, x: Sql, digits: int) -> Sql:
         """By R's rule. A database's own rounds halves away from 0."""
         x, unit = self.named(x), 10.0**digits

@@ -61,7 +61,11 @@ class Variables:
         if not node.function[0].isalpha():
             return self._operation(node)
         _, arguments, inputs = bind(node)
-        return self._call(arguments, list(map(self.value, inputs)), self.blueprint.states.get(node.text))
+        values, state = list(map(self.value, inputs)), self.blueprint.states.get(node.text)
+        if isinstance(state, float):  # a summary of the training rows
+            unit = _kind(values[0])
+            return Number(constant(state), unit if unit in TIMES and node.function != "sd" else "number")
+        return self._call(arguments, values, state)
 
     def _constant(self, node: Node) -> Value:
         with np.errstate(all="ignore"):
@@ -128,6 +132,10 @@ class Variables:
                 return self._each(lambda x: math.log(x, float(name[3:])), inputs)
             case "log1p" | "exp" | "sqrt" | "abs":
                 return self._each(size if name == "abs" else getattr(math, name), inputs)
+            case "floor" | "ceiling" | "sin" | "cos" | "asin" | "qlogis" | "plogis":
+                return self._each(getattr(math, name), inputs)
+            case "as.integer":
+                return Number(math.truncate(self._as_number(first, arguments.call).sql))
             case "round":
                 return self._each(lambda x: math.round(x, arguments.whole("digits", 0, -300, 300)), inputs)
             case "pmin" | "pmax":
@@ -136,7 +144,7 @@ class Variables:
                 return self._chosen(*map(_single, inputs))
             case "is.na":
                 return logical(first.is_gap, True)
-            case "as.numeric":
+            case "as.numeric" | "unclass":
                 return self._as_number(first, arguments.call)
             case "cbind":
                 return [column for each in inputs for column in columns_of(each)]
