@@ -9,6 +9,8 @@ import pytest
 from helpers import refuses
 
 import deviance as dv
+from deviance.data.columns import sorted_levels
+from deviance.data.quantiles import quantiles
 from deviance.data.source import Source
 from deviance.data.table import as_table
 from deviance.runtime.closures import pickled
@@ -53,3 +55,21 @@ def test_inner_functions_reach_a_worker_with_what_they_hold():
     step = 3
     source = Source([1, 2]).view(lambda part: part + step).view(str)
     assert pickle.loads(pickled(source)).collect() == ["4", "5"]
+
+
+def test_marks_sort_before_digits():
+    """As R's `sort` gives them with ICU's English collation."""
+    expected = ["<25", ">35", "1:5", "11:15", "25-29", "a b", "a_b", "a-b", "a.b", "a/b", "a+", "a$", "a1", "ab"]
+    assert sorted_levels(sorted(expected)) == expected
+
+
+def test_quantiles_have_the_bits_of_r():
+    """R: quantile((1:37 * 0.731) %% 1.3, c(0.1, 0.3, 1/3, 0.7, 0.9))"""
+    found = quantiles(Source([[np.arange(1, 38) * 0.731 % 1.3]]), [0.1, 0.3, 1 / 3, 0.7, 0.9])
+    assert found[0].tolist() == [
+        0.16039999999999957,
+        0.40219999999999934,
+        0.48200000000000021,
+        0.90799999999999992,
+        1.1655999999999991,
+    ]

@@ -13,6 +13,9 @@ from deviance.formula.nodes import number_text
 
 Array = np.ndarray
 
+_MARKS = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"  # in Unicode's collation order, where all come before the digits
+_MARKS_FIRST = str.maketrans({mark: chr(at + 1) for at, mark in enumerate(_MARKS)})
+
 
 @dataclass(slots=True)
 class Numbers:
@@ -97,11 +100,12 @@ def as_number(value: Any) -> float:
 
 
 def sorted_levels(levels: Iterable[Any]) -> list[Any]:
-    """Numbers by value and text without regard to case, whatever the locale."""
+    """Numbers by value, and text as R sorts English: marks first and without regard to case, whatever the locale."""
     by_label = {label(level): level for level in levels}
     if all(not math.isnan(as_number(level)) for level in by_label.values()):
         return sorted(by_label.values(), key=lambda level: (as_number(level), label(level)))
-    return [by_label[text] for text in sorted(by_label, key=lambda text: (text.casefold(), text.swapcase()))]
+    texts = sorted(by_label, key=lambda text: (text.casefold().translate(_MARKS_FIRST), text.swapcase()))
+    return [by_label[text] for text in texts]
 
 
 def as_factor(column: Column) -> Factor:

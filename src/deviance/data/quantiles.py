@@ -21,26 +21,42 @@ def quantiles(columns: Source[list[Array]], shares: Sequence[float] | Array) -> 
         return np.array([_in_memory(pieces, shares) for pieces in zip(*columns.collect(), strict=True)])
     keys = columns.view(lambda values: [_keys(each) for each in values])
     extents = keys.reduce(lambda part: list(map(_extent, part)), lambda *both: list(map(_joined, *both)))
-    places = [shares * (count - 1) for count, _, _ in extents]
     searches = {
-        (column, int(rank)): _Range(column, low, high, 0, count)
+        (column, rank): _Range(column, low, high, 0, count)
         for column, (count, low, high) in enumerate(extents)
-        for rank in (*np.floor(places[column]), *np.ceil(places[column]))
+        for rank in _ranks(count, shares).ravel().tolist()
         if count
     }
-    found = _at_ranks(keys, searches)
-    below, above = (
-        np.array(
-            [[found.get((column, int(rank)), np.nan) for rank in side(each)] for column, each in enumerate(places)]
-        )
-        for side in (np.floor, np.ceil)
-    )
-    return np.where(below == above, below, below + (above - below) * (np.array(places) % 1))
+    found, rows = _at_ranks(keys, searches), []
+    for column, (count, _, _) in enumerate(extents):
+        ends = [[found.get((column, rank), np.nan) for rank in side] for side in _ranks(count, shares).tolist()]
+        rows.append(_between(np.array(ends), count, shares))
+    return np.array(rows)
+
+
+def _places(count: int, shares: Array) -> Array:
+    """Counted from 1, which rounds as in R. The last bit of a quantile can show in the name of a level."""
+    return 1 + (count - 1) * shares
+
+
+def _ranks(count: int, shares: Array) -> Array:
+    """From 0: a row for the values below the quantiles, and one for those above."""
+    places = _places(count, shares)
+    return np.array([np.floor(places), np.ceil(places)], np.intp) - 1
+
+
+def _between(ends: Array, count: int, shares: Array) -> Array:
+    (below, above), weight = ends, _places(count, shares) % 1
+    with np.errstate(invalid="ignore"):
+        return np.where(below == above, below, (1 - weight) * below + weight * above)
 
 
 def _in_memory(pieces: Sequence[Array], shares: Array) -> Array:
     values = _present(pieces[0] if len(pieces) == 1 else np.concatenate(pieces))
-    return np.quantile(values, shares, overwrite_input=True) if len(values) else shares * np.nan
+    if not len(values):
+        return shares * np.nan
+    values.sort()  # which NumPy does faster than it partitions at several places
+    return _between(values[_ranks(len(values), shares)], len(values), shares)
 
 
 def _present(values: Array) -> Array:
