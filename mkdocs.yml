@@ -29,7 +29,6 @@ plugins:
         python:
           paths: [src]
           options:
-            extensions: [tools/lazy_names.py]
             docstring_style: null
             filters: ["!^_"]
             members_order: source

@@ -128,6 +128,17 @@ def test_hundreds_of_levels_with_one_outcome_leave_the_fit_to_the_others(rows):
     assert (model.fitted[~mixed] == frame.y[~mixed]).all()
 
 
+@pytest.mark.parametrize("formula", ["y ~ leak + g", "y ~ x * g"])
+def test_separation_in_hundreds_of_directions_reaches_the_limit_of_each_level(formula):
+    random = np.random.default_rng(5)
+    frame = pd.DataFrame({"g": np.repeat(range(200), 5).astype(str), "x": random.normal(size=1_000)})
+    frame = frame.assign(y=frame.x + random.logistic(size=1_000) > 0, leak=lambda d: d.y + random.random(1_000))
+    model = quietly(dv.glm, formula, frame.astype({"g": "category"}))
+    own = [quietly(dv.glm, "y ~ x", rows).deviance for _, rows in frame.groupby("g") if 0 < rows.y.mean() < 1]
+    close(model.deviance, 0 if "leak" in formula else sum(own), 1e-9)
+    assert len(model.separated) > 150 and not any("converge" in note for note in model.notes)
+
+
 def test_a_weighted_separated_fit_has_the_likelihood_of_its_repeated_rows():
     frame = table().assign(event=lambda d: d.event * (d.g != "c"))
     weighted = quietly(dv.glm, "event ~ x + g", frame, weights="w")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations, combinations_with_replacement
+from itertools import combinations
 
 import numpy as np
 
@@ -116,17 +116,27 @@ class Block:
 
     def quadratic(self, matrix: Array) -> Array:
         """x'Mx for each row, with M symmetric: a leverage, or the variance of a prediction."""
-        if not self.places.in_order:
-            matrix = np.pad(matrix, [(0, 0)] * (matrix.ndim - 2) + [(0, 1), (0, 1)])
-        dense = self.places.dense
-        across = matrix[..., dense[:, None], dense] @ self.dense
-        coded = list(zip(self.slots, self.places.coded, strict=True))
+        if self.places.in_order:
+            return np.einsum("...jn,jn->...n", matrix @ self.dense, self.dense)
+
+        def entries(rows: Array, columns: Array) -> Array:
+            """0 for what stands for no coefficient."""
+            last = self.places.width - 1
+            if last < 0:
+                return np.zeros(matrix.shape[:-2] + np.broadcast_shapes(rows.shape, columns.shape))
+            return np.where((rows > last) | (columns > last), 0, matrix[..., rows.clip(0, last), columns.clip(0, last)])
+
+        dense, coded = self.places.dense, list(zip(self.slots, self.places.coded, strict=True))
+        across = entries(dense[:, None], dense) @ self.dense
         for slot, levels in coded:
-            across += _product(2 * matrix[..., dense[:, None], levels].take(slot.codes, axis=-1), slot.values)
+            across += _product((2 * entries(dense[:, None], levels)).take(slot.codes, axis=-1), slot.values)
         result = np.einsum("...jn,jn->...n", across, self.dense)
-        for (slot, levels), (other, others) in combinations_with_replacement(coded, 2):
-            entries = matrix[..., levels[slot.codes], others[other.codes]] * (1 if slot is other else 2)
-            result += _product(_product(entries, slot.values), other.values)
+        for slot, levels in coded:
+            result += _product(_product(entries(levels, levels).take(slot.codes, axis=-1), slot.values), slot.values)
+        for (slot, levels), (other, others) in combinations(coded, 2):
+            result += _product(
+                _product(2 * entries(levels[slot.codes], others[other.codes]), slot.values), other.values
+            )
         return result
 
     def matched_sums(self, values: Array) -> Array:

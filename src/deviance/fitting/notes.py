@@ -21,7 +21,7 @@ def invalidating(fit: Fit) -> list[str]:
             f"Separation: the likelihood keeps rising as {counted(len(names), 'coefficient')} "
             f"{'goes' if len(names) == 1 else 'go'} to infinity, so there is no finite estimate or p-value for "
             f"{listing(names, 8)}. The other estimates, the deviance and the fitted values are the limiting ones. "
-            "New rows are scored along the direction that separates the training rows most widely; "
+            "New rows are scored along one direction that separates the training rows; "
             "another could give some of them the opposite limit. "
             + ("Use firth() for finite estimates, or pool" if fit.link_name == "logit" else "Pool")
             + " sparse levels."

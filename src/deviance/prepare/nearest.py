@@ -1,14 +1,14 @@
 """The exact nearest neighbours, by brute force in cache-sized runs."""
 
-import numba
 import numpy as np
 
 from deviance.data.columns import Array
+from deviance.runtime.compiled import compiled
 
 _RUN = 512
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def find_nearest(donors: Array, inverse: Array, points: Array, caps: Array, nearest: Array, squares: Array) -> None:
     """Each point's nearest donors, ties to the earlier, and their squared distances, which start as infinite.
 

@@ -14,6 +14,7 @@ from deviance.solve.multinomial import with_reference
 from deviance.solve.problem import Batch, Problem
 
 FLAT = 1e-9  # a margin this small, along a direction of unit length, is a tie
+MOST_SEARCHED = 150  # dimensions, past which each of the search's many small problems takes seconds
 _MOST_ROUNDS = 10_000
 
 
@@ -60,8 +61,33 @@ class Cone:
                 return self.subspace @ direction if len(rows) else None
         return None
 
+    @property
+    def is_vast(self) -> bool:
+        return self.subspace.shape[1] > MOST_SEARCHED
+
+    def stretched(self, direction: Array) -> Array | None:
+        """This direction with a least margin of 1, if it is inside the cone; which then spans the whole subspace."""
+        full, probe = self.subspace @ direction, self._probe()
+
+        def least(batch: Batch) -> float:
+            block, observed = batch.block(), self.problem.family.observed(batch.outcome)
+            values, marks = (margins(self.problem, block, observed, each) for each in (full, probe))
+            return np.where(observed, -np.abs(values), values)[np.abs(marks) > FLAT].min(initial=np.inf)
+
+        margin = self.problem.batches.reduce(least, min)
+        return full / margin if 1e3 * FLAT * np.linalg.norm(direction) < margin < np.inf else None
+
+    def _probe(self) -> Array:
+        """A direction that moves every constraint that any can, and gives equal ones the same mark."""
+        return self.subspace @ self._random.standard_normal(self.subspace.shape[1])
+
     def signs(self, functions: Array, direction: Array) -> Array:
-        """For each linear function, a row: 1 or -1 if it has that sign all over the cone, else 0."""
+        """For each linear function, a row: 1 or -1 if it has that sign all over the cone, else 0.
+
+        In a vast cone it is 0 for all, unexamined.
+        """
+        if self.is_vast:
+            return np.zeros(len(functions))
         signs = np.sign(functions @ direction)
         goals = _unit_rows(functions @ self.subspace) * signs[:, None]
         settled = signs == 0
@@ -87,7 +113,7 @@ class Cone:
 
     def add_broken(self, direction: Array, least: float) -> bool:
         """Add the worst of the constraints whose margin is under `least`. False if there is no new one."""
-        probe = self.subspace @ self._random.standard_normal(self.subspace.shape[1])
+        probe = self._probe()
         full, noise = self.subspace @ direction, FLAT * max(float(np.linalg.norm(direction)), 1.0)
         most = 2 * self.subspace.shape[1] + 30
 

@@ -5,17 +5,17 @@ Sweeps over all the coordinates alternate with sweeps over those that are not 0.
 """
 
 import numpy as np
-from numba import njit
 
 from deviance.data.columns import Array
+from deviance.runtime.compiled import compiled
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def _shrunk(pull: float, curvature: float, lasso: float, ridge: float) -> float:
     return 0.0 if abs(pull) <= lasso else (pull - np.copysign(lasso, pull)) / (curvature + ridge)
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def by_gram(
     gram: Array, gradient: Array, values: Array, lasso: Array, ridge: Array, tolerance: float, sweeps: int
 ) -> bool:
@@ -38,7 +38,7 @@ def by_gram(
     return False
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def by_rows(
     columns: Array,
     weights: Array,
@@ -81,7 +81,7 @@ def by_rows(
     return False
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def sparse_times(columns: Array, values: Array) -> Array:
     """`values @ columns`, reading only the columns whose value is not 0."""
     result = np.zeros((len(values), columns.shape[1]))

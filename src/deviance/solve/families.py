@@ -6,7 +6,7 @@ import numpy as np
 
 from deviance.data.columns import Array
 from deviance.data.source import Source
-from deviance.runtime.errors import DevianceError, listing, suggestion
+from deviance.runtime.errors import DevianceError, listing
 from deviance.solve.family import Derivatives, Family, Information, Outcome, x_times
 from deviance.solve.links import LINKS, Link
 
@@ -225,7 +225,8 @@ FAMILIES: dict[str, tuple[type[Family], tuple[str, ...]]] = {
 
 def family_named(name: str, link: str | None = None) -> Family:
     if not isinstance(name, str) or name.lower() not in FAMILIES:
-        raise DevianceError(f"There is no family {name!r}. {suggestion(str(name), FAMILIES)}")
+        # No nearest name is offered: "gaussian" for "inverse.gaussian" would be another model.
+        raise DevianceError(f"There is no family {name!r}. Choose from: {listing(FAMILIES, 30)}; a link goes in link=.")
     kind, links = FAMILIES[name.lower()]
     if link is not None and (not isinstance(link, str) or link.lower() not in links):
         raise DevianceError(f"The {name.lower()} family has no link {link!r}. Choose from: {listing(links)}.")

@@ -6,6 +6,7 @@ import numpy as np
 
 from deviance.data.columns import Array
 from deviance.solve.absences import Absences, absences_in
+from deviance.solve.cone import MOST_SEARCHED
 from deviance.solve.newton import TOLERANCE, Optimum, newton
 from deviance.solve.problem import Point, Problem
 from deviance.solve.separation import Geometry, Separation, separation_within
@@ -45,7 +46,7 @@ def maximise(
         patient = not (family.can_separate or family.reaches_bound)
         found = Supremum(problem, newton(problem, start, guess, patient, tolerance))
     if not found.optimum.converged and family.can_separate:
-        found = _beyond_stall(problem, found.optimum, tolerance, absences)
+        found = _beyond_stall(problem, found, tolerance, absences)
     if not found.optimum.converged and family.reaches_bound:
         found = _along_barrier(found, starting_point(problem).coefficients)
     return found
@@ -76,11 +77,15 @@ def _in_the_limit(
     return Supremum(limit, newton(limit, start, patient=False, tolerance=tolerance), separation)
 
 
-def _beyond_stall(problem: Problem, stalled: Optimum, tolerance: float, absences: Absences | None) -> Supremum:
+def _beyond_stall(problem: Problem, stalled: Supremum, tolerance: float, absences: Absences | None) -> Supremum:
     """Look first where the stalled fit was heading. If what is left still does not converge, look everywhere."""
-    geometry, steps = Geometry(problem), stalled.steps
-    for hint in (stalled.coefficients, None):
-        separation = separation_within(geometry, geometry.suspects(hint, absences), hint, absences)
+    geometry = Geometry(problem) if stalled.separation is None else stalled.separation.geometry
+    steps = stalled.optimum.steps
+    for hint in (stalled.optimum.coefficients, None):
+        suspects = geometry.suspects(hint, absences)
+        if hint is not None and len(hint) > MOST_SEARCHED and suspects.shape[1] > MOST_SEARCHED / 10:
+            hint, suspects = _further_on(stalled, geometry, absences)
+        separation = separation_within(geometry, suspects, hint, absences)
         limit = problem if separation is None else separation.limit()
         if separation is None and hint is not None:
             continue
@@ -91,6 +96,14 @@ def _beyond_stall(problem: Problem, stalled: Optimum, tolerance: float, absences
         if optimum.converged:
             break
     return Supremum(limit, optimum, separation)
+
+
+def _further_on(stalled: Supremum, geometry: Geometry, absences: Absences | None) -> tuple[Array, Array]:
+    """Each step widens the separated margins by 1 or more. After a dozen, the fit itself shows what a search would."""
+    heading = stalled.optimum.coefficients
+    for _ in range(6):
+        heading = newton(stalled.problem, heading, patient=False).coefficients
+    return heading, geometry.suspects(heading / 6, absences)
 
 
 def _along_barrier(found: Supremum, start: Array) -> Supremum:

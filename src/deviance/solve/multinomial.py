@@ -1,5 +1,7 @@
 """The multinomial logit: a linear predictor for every class but the first."""
 
+from functools import cache, partial
+
 import numpy as np
 
 from deviance.data.columns import Array
@@ -7,6 +9,8 @@ from deviance.data.source import Source
 from deviance.design.block import Block
 from deviance.solve.family import Derivatives, Family, Information, Outcome, x_times
 from deviance.solve.links import LINKS
+
+_pairs = cache(partial(np.triu_indices, k=1))
 
 
 class Multinomial(Family):
@@ -19,7 +23,10 @@ class Multinomial(Family):
         self.classes = classes
         self.leading = (classes - 1,)
         self.working_rows = classes * (classes + 3)
-        self.pairs = np.triu_indices(classes, 1)
+
+    @property
+    def pairs(self) -> tuple[Array, ...]:
+        return _pairs(self.classes)
 
     def shares(self, y: Array) -> Array:
         """The response with a row for each class."""

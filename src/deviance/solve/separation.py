@@ -135,17 +135,23 @@ class Separation:
 def separation_within(
     geometry: Geometry, subspace: Array, heading: Array | None = None, absences: Absences | None = None
 ) -> Separation | None:
-    """The constraints that are tightest along `heading`, where a fit was going, are likely to be those that bind."""
+    """`heading` is where a fit was going. The subspace leaves out the directions of `absences`."""
     if absences is not None and subspace.shape[1]:
         subspace = geometry.orthonormal(absences.orthogonal(subspace, geometry.metric))
         absences, entangled = absences.divided_by(subspace)
         subspace = geometry.orthonormal(np.hstack([subspace, entangled]))
     cone = Cone(geometry.problem, subspace)
-    if heading is not None and subspace.shape[1]:
-        cone.add_broken(subspace.T @ (geometry.metric @ heading), np.inf)
-    direction = cone.widest_direction()
+    direction = _direction_in(cone, None if heading is None else subspace.T @ (geometry.metric @ heading))
     if absences is None:
         return None if direction is None else Separation(geometry, cone, direction)
     if direction is None:
         return Separation(geometry, Cone(geometry.problem, subspace[:, :0]), absences.direction, absences)
     return Separation(geometry, cone, direction + absences.direction, absences)
+
+
+def _direction_in(cone: Cone, heading: Array | None) -> Array | None:
+    if heading is not None and len(heading):
+        if cone.is_vast and (direction := cone.stretched(heading)) is not None:
+            return direction
+        cone.add_broken(heading, np.inf)  # the constraints that are tightest along it are likely to bind
+    return cone.widest_direction()

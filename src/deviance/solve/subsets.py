@@ -6,15 +6,15 @@ residual vectors, and never their cross-products, keeps nearly collinear columns
 """
 
 import numpy as np
-from numba import njit
 
 from deviance.data.columns import Array
+from deviance.runtime.compiled import compiled
 
 _NOTHING_LEFT = 1e-22  # the square of what remains of a column of unit length, when it is aliased
 _WORTH_SORTING = 8  # free terms
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def _dot(first: Array, second: Array, length: int) -> float:
     total = 0.0
     for i in range(length):
@@ -22,7 +22,7 @@ def _dot(first: Array, second: Array, length: int) -> float:
     return total
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def _sweep(vectors: Array, pivot: int, start: int, stop: int, length: int, shares: Array) -> bool:
     """Takes one vector out of others, and stores how much of it each had. False if nothing is left of it."""
     own = vectors[pivot]
@@ -40,7 +40,7 @@ def _sweep(vectors: Array, pivot: int, start: int, stop: int, length: int, share
     return True
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _triangulate(vectors: Array, count: int, length: int, out: Array, scratch: Array, live: Array) -> None:
     """Gram-Schmidt on `count` vectors and then the response. Row j of `out` is vector j in the new basis."""
     out[: count + 1, : count + 1] = 0.0
@@ -51,7 +51,7 @@ def _triangulate(vectors: Array, count: int, length: int, out: Array, scratch: A
                 out[other, j] = scratch[other]
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def _drop_costs(triangle: Array, count: int, live: Array, inverse: Array, costs: Array) -> None:
     """How much the residual sum of squares would rise without each column."""
     variances, estimates = np.zeros(count), np.zeros(count)
@@ -72,7 +72,7 @@ def _drop_costs(triangle: Array, count: int, live: Array, inverse: Array, costs:
         costs[j] = estimates[j] ** 2 / variances[j] if live[j] else 0.0
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _sort_terms(
     triangle: Array, owners: Array, terms: int, live: Array, work: Array, inverse: Array, scratch: Array
 ) -> None:
@@ -91,7 +91,7 @@ def _sort_terms(
     _triangulate(work, count, count + 1, triangle, scratch, live)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _largest_promising(bound: float, size: int, owners: Array, sizes: Array, best: Array) -> int:
     """The largest size that these free columns can reach at which the bound beats the best so far."""
     room = size
@@ -103,7 +103,7 @@ def _largest_promising(bound: float, size: int, owners: Array, sizes: Array, bes
     return promise
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _fix_term(
     triangle: Array, response: Array, bound: float, start: int, stop: int, count: int, work: Array, scratch: Array
 ) -> float:
@@ -119,7 +119,7 @@ def _fix_term(
     return _dot(work[own + count], work[own + count], stop + 1)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _record(rss: float, size: int, chosen: Array, needs: Array, best: Array, members: Array) -> None:
     """Keeps the subset if it is among the best of its size and has every term that its terms need."""
     for pair in range(len(needs)):
@@ -136,7 +136,7 @@ def _record(rss: float, size: int, chosen: Array, needs: Array, best: Array, mem
             best[larger, 0], members[larger, 0, -1] = rss * (1 + 1e-9) + 1e-20, False
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def search(
     vectors: Array, owners: Array, sizes: Array, needs: Array, deepest: int, best: Array, members: Array, signals: Array
 ) -> None:
@@ -196,7 +196,7 @@ def search(
             owner[depth, :count], fixed[depth], last[depth] = mine[:count], size, term
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _last_terms(
     vectors: Array,
     owners: Array,
