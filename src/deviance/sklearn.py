@@ -89,7 +89,7 @@ class _Adapter(BaseEstimator):
         return self
 
     def _check_options(self, options: dict[str, Any]) -> None:
-        fitter = deviance.elastic_net if self.model in ("lasso", "ridge") else getattr(deviance, self.model)
+        fitter: Any = deviance.elastic_net if self.model in ("lasso", "ridge") else getattr(deviance, self.model)
         known = [name for name in fitter.__kwdefaults__ if name != "prepare"]
         for name in options:
             if name not in known:

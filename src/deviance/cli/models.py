@@ -66,7 +66,7 @@ def model_from(formula: str, data: Any, options: dict[str, Any], seed_has_use: b
     if "~" not in formula or os.path.isfile(formula):
         return _refitted(formula, data, {name for name in given if name != "seed" or not seed_has_use})
     name = given.pop("model", "multinom" if "reference" in given else "glm")
-    steps = [deviance.Impute(given.pop("impute"))] if "impute" in given else []
+    steps: list[Any] = [deviance.Impute(given.pop("impute"))] if "impute" in given else []
     steps += [deviance.PoolRare()] if given.pop("pool_rare", False) else []
     stepwise = given.pop("step", False)
     takes = set(inspect.signature(getattr(deviance, "elastic_net" if name in ("lasso", "ridge") else name)).parameters)
