@@ -42,12 +42,13 @@ def test_defaults_are_randomforests():
 def test_one_tree_of_every_column_is_cart_on_its_bag(y):
     frame = random_table(400, 1)
     model = dv.forest(f"{y} ~ x + z + v", frame, trees=1, mtry=3, nodesize=1, maxdepth=3)
-    bag = bagging.draw_bag(400, None, dv.runtime.seeds.generator(0, 0, 0))
+    bag = bagging.draw_bags(1, 400, None, dv.runtime.seeds.generator(0, 0, 0))[0]
     single = dv.tree(model.formula, frame, weights=bag, cp=0, minsplit=2, maxdepth=3, folds=0)
     assert list(pd.DataFrame(model.fitted).iloc[:, 0].isna()) == list(bag > 0)
     close(pd.DataFrame(model.fitted).dropna(), pd.DataFrame(model.predict(frame[bag == 0])))
     if y == "number":
-        close(model.predict(frame), single.predict(frame))
+        shared = single.leaves(frame).map(single.nodes["n"]) > 1  # a leaf of one row is blurred
+        close(model.predict(frame)[shared], single.predict(frame)[shared])
     else:  # a tree drops the splits that change no class
         assert list(model.predict(frame, "class")) == list(single.predict(frame, "class"))
 
@@ -57,8 +58,9 @@ def test_sorting_on_demand_grows_the_same_trees(y, monkeypatch):
     frame = random_table(700, 2)
     frame.loc[::7, ["x", "many"]] = None
     kept = dv.forest(f"{y} ~ x + z + w + many + few", frame, trees=5).predict(frame)
-    monkeypatch.setattr(bagging, "_SORT_COST", 0)
-    close(dv.forest(f"{y} ~ x + z + w + many + few", frame, trees=5).predict(frame), kept, 0, 0)
+    for name in ("_UNDIVIDED", "_SORT_COST"):
+        monkeypatch.setattr(bagging, name, 0)
+        close(dv.forest(f"{y} ~ x + z + w + many + few", frame, trees=5).predict(frame), kept, 0, 0)
 
 
 @pytest.mark.parametrize("y", ["number", "event", "kind"])
@@ -117,18 +119,27 @@ def test_no_out_of_bag_error_without_the_rare_class(tmp_path):
     assert np.isnan(dv.load(tmp_path / "forest.model").oob_error)
 
 
-def test_no_out_of_bag_error_for_a_tally():
-    tally = pd.DataFrame({"g": list("aabb"), "y": ["no", "yes"] * 2, "count": [90, 10, 30, 70]})
-    model = dv.forest("y ~ g", tally, weights="count", trees=100)
-    assert np.isnan(model.oob_error)
-    assert "look like counts" in " ".join(model.notes)
-    assert model.importance()["g"] >= 0
-    close(dv.forest("y ~ g", tally.loc[tally.index.repeat(tally["count"])], trees=100).oob_error, 0.2)
+@pytest.mark.parametrize("classes", [False, True])
+def test_out_of_bag_error_is_honest_after_selection(classes, tmp_path):
+    noise = pd.DataFrame(np.random.default_rng(8).standard_normal((80, 501))).add_prefix("x")
+    noise["x0"] = noise["x0"] > noise["x0"].median() if classes else noise["x0"] / noise["x0"].std()
+    model, chance = dv.forest("x0 ~ .", noise, prepare=[dv.KeepBest(10)], trees=60), 0.5 if classes else 1
+    leaky = dv.forest(f"x0 ~ {' + '.join(model.terms)}", noise, trees=60)
+    assert leaky.oob_error < 0.8 * chance < model.oob_error
+    close(
+        model.oob_error, ((model.fitted >= 0.5) != noise["x0"]).mean() if classes else (model.residuals() ** 2).mean()
+    )
+    model.save(tmp_path / "forest.model")
+    close(dv.load(tmp_path / "forest.model", data=noise).fitted, model.fitted)
 
 
-def test_selection_before_bagging_is_pointed_out():
-    model = dv.forest("number ~ .", random_table(100, 1)[["number", "x", "z"]], prepare=[dv.KeepBest(1)], trees=30)
-    assert "KeepBest saw the out-of-bag rows" in " ".join(model.notes)
+def test_leaves_of_one_row_are_blurred_within_the_range_and_without_bias():
+    frame = pd.DataFrame({"x": np.arange(200.0), "y": np.random.default_rng(9).exponential(size=200)})
+    model = dv.forest("y ~ x", frame, nodesize=1, trees=300)
+    leaves = np.concatenate([member.cuts[member.links == 0] for member in model._fit.members])
+    assert not np.isin(leaves, frame["y"]).any()
+    assert frame["y"].min() < leaves.min() and leaves.max() < frame["y"].max()
+    close(leaves.mean(), frame["y"].mean(), 0.02)
 
 
 @pytest.mark.parametrize("prepare", [[], [dv.Impute()]])

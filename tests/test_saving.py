@@ -103,8 +103,7 @@ def test_a_file_holds_no_rows(kind):
     data, arrays = to_plain(model._fit)
     assert not any({len(frame), model.n} & set(array.shape) for array in arrays.values())
     kept = np.concatenate([numbers_in(data), *(array.ravel() for array in arrays.values())])
-    response = ["number"] * (kind != "regression_forest")  # a leaf of one row is that row's response
-    assert frame[["x", "z", "u", "v", "gappy", *response]].isin(kept).sum().max() <= 4
+    assert frame[["x", "z", "u", "v", "gappy", "number"]].isin(kept).sum().max() <= 4
 
 
 def test_neighbours_are_saved_only_on_request(path):

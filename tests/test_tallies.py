@@ -21,10 +21,39 @@ def test_a_network_learns_the_shares(formula, options):
     close(model.predict(tally()), np.repeat([0.1, 0.8, 0.5], 4), 0, 0.05)
 
 
-def test_a_tree_says_that_its_folds_hold_whole_rows():
-    model = dv.tree("y ~ g", tally(), weights="count")
-    assert "too high to prune by" in " ".join(model.notes)
+def cases():
+    return tally().loc[tally().index.repeat(tally()["count"])]
+
+
+@pytest.mark.parametrize("prepare", [[], [dv.KeepBest(1)]])
+def test_a_tree_holds_out_cases(prepare):
+    frame = tally().drop(columns="row")
+    model = dv.tree("y ~ .", frame, weights="count", minsplit=2, prepare=prepare, prune="1se")
+    # Cell c is evenly split, so held out it costs a little more than its 400 of the 620 errors.
+    close(model.cptable["xerror"].iloc[-1], 620 / 1_040, 0.08)
+    close(model.cptable["xstd"].iloc[-1], np.sqrt(620 * (1 - 620 / 2_300)) / 1_040, 0.05)
     assert model.summary().to_dict()["link"] is None
+
+
+def test_a_forest_is_that_of_the_cases(tmp_path):
+    model, repeated = (
+        dv.forest("y ~ g + h", tally(), weights="count", trees=30),
+        dv.forest("y ~ g + h", cases(), trees=30),
+    )
+    close(model.predict(tally()), repeated.predict(tally()))
+    close(model.oob_errors, repeated.oob_errors)
+    close(model.importance(), repeated.importance())
+    close(model.fitted, repeated.fitted.groupby(level=0).mean())
+    model.save(tmp_path / "forest.model")
+    close(dv.load(tmp_path / "forest.model", data=tally()).fitted, model.fitted)
+
+
+@pytest.mark.parametrize("prepare", [[], [dv.KeepBest(1)]])
+def test_a_forest_of_very_many_cases(prepare):
+    frame = tally().drop(columns="row").assign(count=tally()["count"] * 10**6)
+    model = dv.forest("y ~ .", frame, weights="count", trees=8, mtry=2, prepare=prepare)
+    close(model.oob_error, 620 / 2_300, 0.03)
+    close(model.fitted, np.repeat([0.1, 0.8, 0.5], 4), 0, 0.02)
 
 
 def test_whole_survey_weights_are_no_tally():

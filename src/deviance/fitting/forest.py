@@ -1,28 +1,36 @@
-"""Fitting a random forest, and what its out-of-bag rows say of it."""
+"""Fitting a random forest, and what the rows that its trees have not seen say of it."""
 
 import math
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
+from operator import add
+from typing import TypeVar
 
 import numpy as np
 
 from deviance.data.columns import Array
 from deviance.data.table import Table
 from deviance.fitting.base import Recipe
-from deviance.fitting.forest_doubts import cautions, why_no_error
+from deviance.fitting.forest_bags import Bags, Verdict, Votes, as_cases, event_of
+from deviance.fitting.holding import Folds
 from deviance.fitting.likelihood import Setup
 from deviance.fitting.splittable import SplitFit, Training, level_counts, set_up_splits
+from deviance.fitting.tallies import is_tally
 from deviance.fitting.tree_options import ForestOptions
+from deviance.prepare.best import KeepBest
 from deviance.runtime.errors import DevianceError, counted
 from deviance.runtime.progress import Progress
-from deviance.runtime.seeds import Seed, generator
 from deviance.runtime.threads import Computing, ordered_map
-from deviance.solve.trees.bagging import Member, Nursery, draw_bag
-from deviance.solve.trees.places import codes_in
-from deviance.solve.trees.records import Rules, impurity_for
+from deviance.solve.trees.bagging import Member, Nursery, width_for
+from deviance.solve.trees.places import bounds_of
+
+T = TypeVar("T")
 
 _ROWS_A_TASK = 4_500  # they stay in the cache beside a tree; a power of two would make the columns collide there
-_GROWING, _SHUFFLING = 0, 1  # streams of random numbers
+_FOLDS, _IN_FOLD = 5, 2  # the latter is a stream of random numbers
+_HEAVY = 3  # times the mean weight, so that under one tree in twenty leaves the row out
+_MOST_LOST = 0.2  # of the weight
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +40,7 @@ class ForestFit(SplitFit):
     nodesize: int
     gains: Array  # for each predictor, the fall in impurity in an average tree
     errors: Array  # out of bag, as the trees are added
-    oob: dict[str, Array]  # for classes, "confusion"; for numbers, the "variance" of the response
+    oob: dict[str, Array]  # the "confusion" or the response's "variance"; the trees in a "lot"; a tally's "cases"
     oob_predictions: Array | None = field(default=None, metadata={"rows": True})
 
     @cached_property
@@ -40,9 +48,9 @@ class ForestFit(SplitFit):
         return level_counts(self.blueprint)
 
     @property
-    def seed(self) -> Seed:
+    def options(self) -> ForestOptions:
         assert isinstance(self.recipe.learner, ForestOptions)
-        return self.recipe.learner.seed
+        return self.recipe.learner
 
     @property
     def has_oob(self) -> bool:
@@ -58,166 +66,175 @@ class ForestFit(SplitFit):
         return np.flatnonzero(self.gains)
 
     def predictions(self, x: Array) -> Array:
-        size = x.shape[1]
-        totals = np.zeros((size, _width(len(self.response.classes))))
+        size, bounds = x.shape[1], bounds_of(self.levels)
+        totals = np.zeros((size, width_for(len(self.response.classes))))
 
         def score(first: int) -> None:
-            some = slice(first, first + _ROWS_A_TASK)
-            own = x[:, some].copy()
-            codes = codes_in(own, self.levels)
+            codes, own_totals = x[:, first : first + _ROWS_A_TASK].copy(), totals[first : first + _ROWS_A_TASK]
+            own = codes.copy() if bounds[-1] else codes
             for member in self.members:
-                member.place(own, self.levels, codes)
-                member.add_to(totals[some], own)
+                member.place(codes, bounds, own)
+                member.add_to(own_totals, own)
 
         list(ordered_map(score, range(0, size, _ROWS_A_TASK)))
         return totals / len(self.members)
+
+    def bags(self, training: Training) -> Bags:
+        lot = int(self.oob["lot"][0]) if "lot" in self.oob else 1
+        return Bags(as_cases(training) if "cases" in self.oob else training, self.levels, self.options.seed, lot)
+
+    def out_of_bag(self, bags: Bags, work: Callable[[Member, Array, Array, np.random.Generator], T]) -> Iterator[T]:
+        """The work on each tree with the rows that it left out, their predictors, and a generator."""
+
+        def some(first: int, drawn: Array, random: np.random.Generator) -> Iterator[T]:
+            for member, bag in zip(self.members[first : first + len(drawn)], drawn, strict=False):
+                yield work(member, *bags.left_out(bag, member), random)
+
+        return bags.each(len(self.members), some)
 
     def in_training(self, training: Training) -> Array:
         """Out of bag. A loaded forest works them out again."""
         if self.oob_predictions is not None:
             return self.oob_predictions
-        bags = _Bags(training, self.levels, len(self.response.classes), self.seed)
-        votes = _Votes(training, self.response.order, bags.classes)
         with Computing():
-            for number, member in enumerate(self.members):
-                rows, x = bags.left_out(bags.draw(number)[0], member)
-                votes.add(rows, bags.predictions(member, x))
-            return votes.sums / votes.counts[:, None]
+            if _saw_response(self.recipe, self.n):
+                setup = set_up_splits(self.recipe, self.training_table)
+                return _cross_validated(setup, self.options, lambda: None).by_row(training.positions)
+            bags = self.bags(training)
+            votes = Votes(bags.training, self.response)
+            for cast in self.out_of_bag(bags, lambda member, rows, x, _: (rows, votes.cast(member, x))):
+                votes.add(*cast)
+            return votes.verdict.by_row(training.positions)
 
 
-def _width(classes: int) -> int:
-    return classes if classes > 2 else 1
+def _saw_response(recipe: Recipe, rows: int) -> bool:
+    """Whether a step learned from the response, so that no row is truly out of any bag, and folds can be had."""
+    return rows > 1 and any(isinstance(step, KeepBest) for step in recipe.prepare)
 
 
-class _Bags:
-    """Each tree's sample, which its seed gives again at any time."""
-
-    def __init__(self, training: Training, levels: Array, classes: int, seed: Seed) -> None:
-        self.training, self.levels, self.classes, self.seed = training, levels, classes, seed
-        self.codes = codes_in(training.x, levels)
-        self.chances = None if np.ptp(training.weights) == 0 else training.weights
-
-    def draw(self, number: int) -> tuple[Array, np.random.Generator]:
-        random = generator(self.seed, _GROWING, number)
-        return draw_bag(len(self.training.y), self.chances, random), random
-
-    def left_out(self, bag: Array, member: Member) -> tuple[Array, Array]:
-        """The rows that are not in the bag, and their predictors as the tree takes them."""
-        rows = np.flatnonzero(bag == 0)
-        x = self.training.x.take(rows, axis=1)
-        member.place(x, self.levels, self.codes.take(rows, axis=1))
-        return rows, x
-
-    def predictions(self, member: Member, x: Array) -> Array:
-        member.add_to(values := np.zeros((x.shape[1], _width(self.classes))), x)
-        return values
-
-
-def _guesses(predictions: Array, event: int) -> Array:
-    """The likeliest classes. Of two, a tie goes to the event."""
-    if predictions.shape[1] > 1:
-        return predictions.argmax(axis=1)
-    return predictions[:, 0] >= 0.5 if event else predictions[:, 0] > 0.5
-
-
-def _losses(predictions: Array, y: Array, order: list[int]) -> Array:
-    """Squared errors, or whether the class is wrong. `order` is the response's."""
-    return _guesses(predictions, order[1]) != y if len(order) > 1 else (predictions[:, 0] - y) ** 2
-
-
-def _rules(setup: Setup, options: ForestOptions, columns: int) -> Rules:
-    classes = len(setup.response.classes)
+def _limits(setup: Setup, options: ForestOptions) -> tuple[int, int, int]:
+    """`mtry`, `nodesize` and the greatest depth."""
+    classes, columns = len(setup.response.classes), len(level_counts(setup.blueprint))
     mtry = options.mtry or (math.isqrt(columns) if classes else max(columns // 3, 1))
     if mtry > columns and not setup.recipe.prepare:
         raise DevianceError(f"mtry is {mtry:,}, but it can draw from only {counted(columns, 'predictor')}.")
-    rules = Rules(classes, impurity_for(classes), min(mtry, columns), places_gaps=True)
     nodesize = options.nodesize or (1 if classes else 5)
-    return rules._replace(small_weight=float(nodesize), max_depth=options.maxdepth or rules.max_depth)
+    return min(mtry, columns), nodesize, options.maxdepth or 2**31
+
+
+def _grown(
+    setup: Setup, options: ForestOptions, bags: Bags, votes: Votes, unseen: Callable[[Array, Member], tuple]
+) -> Iterator[tuple[Member, Array]]:
+    """Each tree with its gains, once it has voted on the rows and predictors that are `unseen` by its bag."""
+    training, classes = bags.training, len(setup.response.classes)
+    nursery = Nursery(training.x, level_counts(setup.blueprint), training.y, classes, _limits(setup, options))
+
+    def some(_: int, drawn: Array, random: np.random.Generator) -> Iterator[tuple[Member, Array, Array, Array]]:
+        for bag, (member, gains) in zip(drawn, nursery.grow(drawn, random), strict=True):
+            rows, x = unseen(bag, member)
+            yield member, gains, rows, votes.cast(member, x)
+
+    for member, gains, rows, predictions in bags.each(options.trees, some):
+        votes.add(rows, predictions)
+        yield member, gains
 
 
 def fit_forest(recipe: Recipe, options: ForestOptions, table: Table) -> ForestFit:
     with Computing(), Progress("Forest", "trees") as progress:
         setup = set_up_splits(recipe, table)
-        training, levels = Training.of(setup.parts, setup.response), level_counts(setup.blueprint)
-        rules = _rules(setup, options, len(levels))
-        nursery, bags = (
-            Nursery(training.x, levels, training.y, rules),
-            _Bags(training, levels, rules.classes, options.seed),
+        training, levels, tally = (
+            Training.of(setup.parts, setup.response),
+            level_counts(setup.blueprint),
+            is_tally(setup),
         )
-
-        def grown(number: int) -> tuple[Member, Array, Array, Array]:
-            bag, random = bags.draw(number)
-            member, gains = nursery.member(bag, random)
-            rows, x = bags.left_out(bag, member)
-            return member, gains, rows, bags.predictions(member, x)
-
-        members, gains, votes = [], np.zeros(len(levels)), _Votes(training, setup.response.order, rules.classes)
-        for member, own_gains, rows, predictions in ordered_map(grown, range(options.trees)):
+        bags = Bags(as_cases(training) if tally else training, levels, options.seed)
+        members, gains, votes = [], np.zeros(len(levels)), Votes(bags.training, setup.response)
+        for member, own_gains in _grown(setup, options, bags, votes, bags.left_out):
             members.append(member)
-            gains += own_gains / options.trees
-            votes.add(rows, predictions)
+            gains += own_gains
             progress.advance()
-        fault = why_no_error(setup, training.weights, votes.counts == 0)
-        setup.notes += [fault] if fault else cautions(recipe, votes.counts == 0)
+        if tally:
+            setup.notes.append("The weights count cases, so each tree draws from those and not from the rows.")
+        if _saw_response(recipe, setup.rows):
+            verdict = _cross_validated(setup, options, progress.advance)
+            setup.notes.append(
+                "KeepBest saw every row, so the out-of-bag error and predictions come from cross-validation that "
+                "repeats the steps. importance() does not, and flatters the columns that were kept."
+            )
+        else:
+            verdict = _doubted(votes.verdict, bags.training.weights, setup.notes)
+        mtry, nodesize, _ = _limits(setup, options)
+        drawing = {"lot": np.array([bags.lot])} | ({"cases": training.weights.sum(keepdims=True)} if tally else {})
         return ForestFit(
             **setup.shared,
             members=tuple(members),
-            mtry=rules.tried,
-            nodesize=int(rules.small_weight),
-            gains=gains,
-            errors=np.full(options.trees, np.nan) if fault else np.array(votes.errors),
-            oob=votes.figures(),
-            oob_predictions=votes.sums / votes.counts[:, None],
+            mtry=mtry,
+            nodesize=nodesize,
+            gains=gains / options.trees,
+            errors=verdict.errors,
+            oob=verdict.figures(len(setup.response.classes)) | drawing,
+            oob_predictions=verdict.by_row(training.positions),
         )
 
 
-class _Votes:
-    """The out-of-bag predictions so far."""
+def _doubted(verdict: Verdict, weights: Array, notes: list[str]) -> Verdict:
+    """Notes the rows that every tree drew. If they matter, there is no error to give."""
+    never_out = verdict.weights == 0
+    lost = never_out & (weights > _HEAVY * weights.mean())
+    if (share := weights[lost].sum() / weights.sum()) > _MOST_LOST:
+        notes.append(
+            f"Every tree drew {counted(int(lost.sum()), 'heavy row')} with {share:.0%} of the weight. So there is no "
+            "out-of-bag error, and importance() shuffles the training rows. Use validate() for the error."
+        )
+        return replace(verdict, errors=np.full(len(verdict.errors), np.nan))
+    if never := int(never_out.sum()):
+        notes.append(
+            f"The out-of-bag error leaves out {counted(never, 'row')} that every tree drew. More trees would help."
+        )
+    return verdict
 
-    def __init__(self, training: Training, order: list[int], classes: int) -> None:
-        size = len(training.y)
-        self.y, self.weights, self.order, self.classes = training.y, training.weights, order, classes
-        self.sums, self.counts, self.losses = np.zeros((size, _width(classes))), np.zeros(size), np.zeros(size)
-        self.errors: list[float] = []
 
-    def add(self, rows: Array, predictions: Array) -> None:
-        self.sums[rows] = sums = self.sums.take(rows, axis=0) + predictions
-        self.counts[rows] = counts = self.counts[rows] + 1
-        self.losses[rows] = _losses(sums / counts[:, None], self.y[rows], self.order)
-        self.errors.append(float(self.losses @ self.weights / ((self.counts > 0) @ self.weights)))
+def _cross_validated(setup: Setup, options: ForestOptions, tick: Callable[[], object]) -> Verdict:
+    """Each fold is judged, after steps that have not seen it, by as many trees as would leave a row out of bag."""
+    folds, fewer = Folds(setup, _FOLDS, options.seed), replace(options, trees=math.ceil(options.trees / math.e))
 
-    def figures(self) -> dict[str, Array]:
-        weights = self.weights * (self.counts > 0)
-        if not self.classes:
-            deviations = self.y - self.y @ weights / weights.sum()
-            return {"variance": np.array([deviations**2 @ weights / weights.sum()])}
-        cells = self.y.astype(np.intp) * self.classes + _guesses(self.sums / self.counts[:, None], self.order[1])
-        return {"confusion": np.bincount(cells, weights, self.classes**2).reshape(self.classes, -1)}
+    def judged(fold: int) -> Verdict:
+        own = folds.setup_without(fold, set_up_splits)
+        rows = Training.of(own.parts, own.response)
+        share = folds.held(fold)[rows.positions]
+        kept, held = rows.part(1 - share), rows.part(share)
+        bags = Bags(
+            as_cases(kept) if folds.of_cases else kept, level_counts(own.blueprint), fewer.seed, stream=(_IN_FOLD, fold)
+        )
+
+        def unseen(_: Array, member: Member) -> tuple[Array, Array]:
+            member.place(held.x, bags.bounds, x := held.x.copy())
+            return np.arange(len(held.y)), x
+
+        votes = Votes(held, own.response)
+        for _ in _grown(own, fewer, bags, votes, unseen):
+            tick()
+        return votes.verdict
+
+    verdict = reduce(add, map(judged, range(folds.count)))
+    return replace(verdict, errors=verdict.errors[np.arange(options.trees) * fewer.trees // options.trees])
 
 
 def _permutation_rises(fit: ForestFit) -> Array:
-    """For each predictor, the mean rise in a tree's out-of-bag error when it is shuffled."""
-    bags = _Bags(fit.training(), fit.levels, len(fit.response.classes), fit.seed)
+    """The mean rise in a tree's out-of-bag error when a term is shuffled, in the place of its first predictor."""
+    bags, event = fit.bags(fit.training()), event_of(fit.response)
+    terms = np.array([predictor.term for predictor in fit.predictors])
+    starts = np.searchsorted(terms, np.arange(terms[-1] + 2))
+    runs = np.column_stack([np.append(0, starts[:-1]), starts])  # no columns, then those of each term
 
-    def rises(number: int) -> Array:
-        member, found = fit.members[number], np.zeros(len(fit.levels))
-        rows, x = bags.left_out(bags.draw(number)[0], member)
-        y, weights = bags.training.y[rows], bags.training.weights[rows]
+    def rises(member: Member, rows: Array, x: Array, random: np.random.Generator) -> Array:
+        known = x, bags.training.y[rows], bags.training.weights[rows]
+        losses = member.shuffled_losses(known, event, runs, random.permutation(len(rows)))
+        return losses[1:] - losses[0]
 
-        def error() -> float:
-            return _losses(bags.predictions(member, x), y, fit.response.order) @ weights / weights.sum()
-
-        before, order = error(), generator(fit.seed, _SHUFFLING, number).permutation(len(rows))
-        for term, column in {terms[column]: column for column in member.columns}.items():
-            own = slice(*np.searchsorted(terms, [term, term + 1]))  # a term's columns are shuffled together
-            kept = x[own].copy()
-            x[own] = kept[:, order]
-            found[column], x[own] = error() - before, kept
-        return found
-
-    terms, total = np.array([predictor.term for predictor in fit.predictors]), np.zeros(len(fit.levels))
+    total = np.zeros(len(runs) - 1)
     with Computing(), Progress("Importance", "trees") as progress:
-        for found in ordered_map(rises, range(len(fit.members))):
-            total += np.nan_to_num(found)  # a tree may have drawn every row
+        for found in fit.out_of_bag(bags, rises):
+            total += found
             progress.advance()
-    return total / len(fit.members)
+    return np.bincount(starts[:-1], total / len(fit.members), len(terms)).astype(float)

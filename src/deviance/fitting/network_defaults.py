@@ -9,13 +9,12 @@ import numpy as np
 
 from deviance.data.columns import Array
 from deviance.data.source import Source
-from deviance.fitting.folds import fold_codes
+from deviance.fitting.holding import Folds
 from deviance.fitting.likelihood import Setup, positions_of, set_up
 from deviance.fitting.network import architecture_of
 from deviance.fitting.network_inputs import examples_of
 from deviance.fitting.network_options import NetworkOptions
 from deviance.fitting.tallies import is_tally
-from deviance.prepare.preparation import PreparedTable
 from deviance.runtime.progress import Progress
 from deviance.runtime.seeds import generator
 from deviance.solve.layers import Architecture, Examples, Network, random_weights
@@ -24,6 +23,8 @@ from deviance.solve.trainers import lbfgs
 _SMALL_ROWS, _SMALL_WORK = 5_000, 10_000_000  # the latter is rows times weights
 _FEWEST_TO_VALIDATE, _FEWEST_TO_STOP = 10, 50  # rows, or groups
 _ITERATIONS, _FOLD_ITERATIONS, _EXACT_ITERATIONS = 400, 150, 10_000
+_FEW_ROWS = 100  # for which the folds are drawn twice
+_LOTS = 8  # into which a fold is cut, to see how much its loss varies
 _SHORT_RUN = 30  # epochs, too few for early stopping to be worth the rows that it takes
 _DECAYS = (1e-4, 1e-3, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0, 300.0, 1e3)  # for rows of weight 1
 _Fold = Callable[[], tuple[Examples, Examples]]  # makes the examples to train on, and those held out
@@ -80,61 +81,66 @@ def chosen_decay(
         outcome = examples.outcome
         mean = np.array(outcome.total(outcome.values) / outcome.weight)
         unit *= max(setup.family.null_deviance(Source([outcome]), mean, outcome.weight) / outcome.weight, 1)
-    folds = _folds_of_cases(settings, examples) if tally else _folds(settings, setup, examples)
-    losses: dict[int, float] = {}
+    repeats = 2 if setup.rows <= _FEW_ROWS and not tally else 1
+    folds = [fold for repeat in range(repeats) for fold in _folds(settings, setup, examples, repeat)]
+    found: dict[int, Array] = {}
     # The curve has level stretches and false dips, so its whole range is seen before going downhill.
     wanted = [_DECAYS.index(decay) for decay in (0.01, 0.1, 1, 10, 100)]
     while wanted:
-        losses |= {at: _validated(settings, setup, folds, _DECAYS[at] * unit, progress) for at in wanted}
-        best = min(losses, key=losses.__getitem__)
-        wanted = [at for at in (best - 1, best + 1) if at not in losses and 0 <= at < len(_DECAYS)]
-    return _DECAYS[best] * unit, np.array([(_DECAYS[at] * unit, losses[at]) for at in sorted(losses)])
+        for at in wanted:
+            found[at] = _validated(settings, setup, folds, _DECAYS[at] * unit, 1 if tally else _LOTS, progress)
+        best = min(found, key=lambda at: _doubted(found[at], found[_DECAYS.index(100)], repeats))
+        wanted = [at for at in (best - 1, best + 1) if at not in found and 0 <= at < len(_DECAYS)]
+    return _DECAYS[best] * unit, np.array([(_DECAYS[at] * unit, _mean(found[at])) for at in sorted(found)])
 
 
-def _folds(settings: NetworkOptions, setup: Setup, examples: Examples) -> list[_Fold]:
-    """Preparation steps are learned without the fold."""
-    codes = fold_codes(setup, 5 if setup.rows <= 1_000 else 3, settings.seed)
-    folds: list[_Fold] = []
-    for fold in range(codes.max() + 1):
-        own = setup
-        if setup.recipe.prepare and isinstance(setup.table, PreparedTable):
-            own = set_up(*setup.prepared_by((codes != fold).__getitem__))
+def _mean(lots: Array) -> float:
+    return float(np.nan_to_num(np.average(lots[0], weights=lots[1]), nan=np.inf))
+
+
+def _doubted(lots: Array, plain: Array, repeats: int) -> float:
+    """The mean loss, plus half the standard error of its lead over a network that has learned next to nothing.
+
+    On few or noisy rows a light decay can win by luck, and it then does far worse than a constant on new ones.
+    """
+    leads, shares = lots[0] - plain[0], lots[1] / lots[1].sum()
+    error = math.sqrt(repeats) * np.linalg.norm(shares * (leads - shares @ leads))
+    return _mean(lots) + float(np.nan_to_num(error)) / 2
+
+
+def _folds(settings: NetworkOptions, setup: Setup, examples: Examples, repeat: int) -> list[_Fold]:
+    seed = int(generator(settings.seed, 5, repeat).integers(2**31)) if repeat else settings.seed
+    folds, made = Folds(setup, 5 if setup.rows <= 1_000 else 3, seed), list[_Fold]()
+    for fold in range(folds.count):
+        if (own := folds.setup_without(fold, set_up)) is not setup:
             examples = examples_of(own, settings.scale, np.float64)[0]
-        folds.append(partial(apart, examples, codes[positions_of(own.parts)] == fold))
-    return folds
+        made.append(partial(apart, examples, folds.held(fold)[positions_of(own.parts)]))
+    return made
 
 
-def _folds_of_cases(settings: NetworkOptions, examples: Examples) -> list[_Fold]:
-    counts = generator(settings.seed, 4).multinomial(counts_of(examples), [0.2] * 5)
-    return [partial(cases_apart, examples, held) for held in counts.T if 0 < held.sum() < examples.outcome.weight]
+def apart(examples: Examples, shares: Array) -> tuple[Examples, Examples]:
+    """The examples to train on, and those held out: this share of each one's weight."""
+
+    def part(shares: Array) -> Examples:
+        weights = examples.outcome.weights
+        outcome = replace(examples.outcome, weights=None if weights is None else weights * shares)
+        return Examples(examples.inputs, outcome).taken(np.flatnonzero(shares))
+
+    return part(1.0 - shares), part(shares)
 
 
-def apart(examples: Examples, held: Array) -> tuple[Examples, Examples]:
-    """The examples to train on, and those of a mask."""
-    return examples.taken(np.flatnonzero(~held)), examples.taken(np.flatnonzero(held))
-
-
-def counts_of(tally: Examples) -> Array:
-    return np.asarray(tally.outcome.weights, np.int64)
-
-
-def cases_apart(tally: Examples, held: Array) -> tuple[Examples, Examples]:
-    """The cases to train on, and this many of each row's."""
-
-    def counting(counts: Array) -> Examples:
-        return Examples(tally.inputs, replace(tally.outcome, weights=counts * 1.0)).taken(np.flatnonzero(counts))
-
-    return counting(counts_of(tally) - held), counting(held)
-
-
-def _validated(settings: NetworkOptions, setup: Setup, folds: list[_Fold], decay: float, progress: Progress) -> float:
-    """The mean held-out loss. L-BFGS finds it for any solver, since all have the same objective."""
-    losses, weights = [], []
+def _validated(
+    settings: NetworkOptions, setup: Setup, folds: list[_Fold], decay: float, lots: int, progress: Progress
+) -> Array:
+    """The mean loss and the weight of some lots of each fold. L-BFGS serves any solver: the objective is the same."""
+    found = []
     for fold, divided in enumerate(folds):
         training, held_out = divided()
         architecture = architecture_of(settings, training.inputs.shape[1], setup.family)
         start = random_weights(architecture, training.outcome, generator(settings.seed, 1, fold))
         trained = lbfgs(architecture, start, training, decay, _FOLD_ITERATIONS, progress.advance)
-        losses.append(Network(architecture, trained.weights).mean_loss(held_out))
-        weights.append(held_out.outcome.weight)
-    return float(np.nan_to_num(np.average(losses, weights=weights), nan=np.inf))
+        network = Network(architecture, trained.weights)
+        for first in range(min(lots, len(held_out))):
+            lot = held_out.taken(np.arange(first, len(held_out), lots))
+            found.append((network.mean_loss(lot), lot.outcome.weight))
+    return np.array(found).T

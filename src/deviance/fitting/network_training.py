@@ -11,7 +11,7 @@ from deviance.data.table import Table
 from deviance.fitting.base import Recipe
 from deviance.fitting.likelihood import Setup, positions_of, precision_of, set_up
 from deviance.fitting.network import NetworkFit, architecture_of
-from deviance.fitting.network_defaults import apart, cases_apart, chosen_decay, counts_of, is_small, settled
+from deviance.fitting.network_defaults import apart, chosen_decay, is_small, settled
 from deviance.fitting.network_inputs import examples_of
 from deviance.fitting.network_options import NetworkOptions
 from deviance.fitting.notes import on_counts
@@ -93,9 +93,10 @@ def _set_aside(settings: NetworkOptions, setup: Setup, examples: Examples) -> tu
     if not settings.early_stopping:
         return examples, None
     if is_tally(setup):
-        cases = generator(settings.seed, 4).binomial(counts_of(examples), settings.early_stopping)
+        counts = np.asarray(examples.outcome.weights, np.int64)
+        cases = generator(settings.seed, 4).binomial(counts, settings.early_stopping)
         if 0 < cases.sum() < examples.outcome.weight:
-            return cases_apart(examples, cases)
+            return apart(examples, cases / counts)
     codes, units = setup.family.strata(examples.outcome)[0], setup.table.units
     strata, owners = by_unit(
         np.zeros(len(examples), np.intp) if codes is None else codes.astype(np.intp),

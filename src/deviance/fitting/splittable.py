@@ -1,7 +1,7 @@
 """Rows as trees take them: a matrix of whole columns, gaps included. And what the fits of trees and forests share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -87,6 +87,13 @@ class Training:
             (np.array(response.order)[y.astype(np.intp)] if response.classes else y).astype(np.float64),
             np.concatenate([outcome.weighted(np.ones(len(rows))) for rows, outcome in held]),
         )
+
+    def taken(self, rows: Array) -> "Training":
+        return Training(self.positions[rows], self.x.take(rows, axis=1), self.y[rows], self.weights[rows])
+
+    def part(self, shares: Array) -> "Training":
+        """This share of each row's weight, without the rows that have none."""
+        return replace(self, weights=self.weights * shares).taken(np.flatnonzero(shares))
 
 
 def set_up_splits(recipe: Recipe, table: Table) -> Setup:

@@ -8,10 +8,9 @@ import numpy as np
 from deviance.data.columns import Array
 from deviance.data.table import Table
 from deviance.fitting.base import Recipe
-from deviance.fitting.folds import fold_codes
+from deviance.fitting.holding import Folds
 from deviance.fitting.likelihood import Setup
 from deviance.fitting.splittable import SplitFit, Training, level_counts, predictors_of, set_up_splits
-from deviance.fitting.tallies import is_tally
 from deviance.fitting.tree_options import TreeOptions
 from deviance.runtime.errors import DevianceError, listing
 from deviance.runtime.progress import Progress
@@ -22,6 +21,7 @@ from deviance.solve.trees.groupings import MOST_SEARCHED
 from deviance.solve.trees.ranks import ranked
 from deviance.solve.trees.records import CLEARLY, LEFT, NEITHER, RIGHT, Rules, impurity_for
 
+_FEW_CELLS = 10_000  # for which threads would only wait for each other
 _WEIGHT_LIMIT = 1e30  # so that the fourth powers of their sums stay within floating point
 
 
@@ -76,39 +76,38 @@ class _Rows:
                 f"The largest weight is {largest:g}, but a tree needs it within a factor of {_WEIGHT_LIMIT:g} of 1. "
                 "Rescale the weights."
             )
-        self.entries = ranked(self.training.x, self.levels, True)
-        self.cases = carts.cases_of(self.training.y, self.training.weights)
+        self.entries = ranked(self.training.x, self.levels, np.ones(len(self.levels), bool))
+        self.needs_surrogates = bool(self.levels.any() or np.isnan(self.training.x.sum()))
 
-    def grow(self, wanted: Array, rules: Rules) -> Cart:
-        return carts.grow_cart(self.training.x, self.entries, self.levels, self.cases, wanted, rules)
+    def grow(self, weights: Array, rules: Rules) -> Cart:
+        cases = carts.cases_of(self.training.y, weights)
+        return carts.grow_cart(self.training.x, self.entries, self.levels, cases, weights > 0, rules)
 
-    def without(self, held: Array, rules: Rules) -> tuple[Cart, Array, Array, float]:
-        """A tree of the other rows, the cases held out, where they stop in it, and the share of weight it had."""
-        x, weights = self.training.x, self.training.weights
-        share = float(weights[~held].sum() / weights.sum())
-        needs_surrogates = self.levels.any() or np.isnan(x.sum())
-        rules = rules._replace(
-            price=rules.price * share, competitors=0, surrogates=rules.surrogates * int(needs_surrogates)
-        )
-        cart = self.grow(~held, rules)
-        defaults = np.minimum(cart.nodes["default"], RIGHT)
-        return cart, self.cases[held], carts.descend(cart, x.compress(held, axis=1), defaults), share
+    def without(self, shares: Array, rules: Rules) -> tuple[Cart, Array, Array, float]:
+        """A tree without these shares of the rows, the cases held out, where they stop in it, and its share in all."""
+        kept, held = self.training.weights * (1 - shares), self.training.part(shares)
+        share = float(kept.sum() / self.training.weights.sum())
+        surrogates = rules.surrogates * self.needs_surrogates
+        cart = self.grow(kept, rules._replace(price=rules.price * share, competitors=0, surrogates=surrogates))
+        ends = carts.descend(cart, held.x, np.minimum(cart.nodes["default"], RIGHT))
+        return cart, carts.cases_of(held.y, held.weights), ends, share
 
 
 def fit_tree(recipe: Recipe, options: TreeOptions, table: Table) -> TreeFit:
     with Computing(), Progress("Tree", "trees") as progress:
         setup = set_up_splits(recipe, table)
-        rows, folds = _Rows(setup), _folds(setup, options)
+        rows = _Rows(setup)
+        folds = None if options.folds == 0 or setup.rows < 2 else Folds(setup, options.folds, options.seed)
         root_risk = _root_risk(rows.training, len(setup.response.classes))
-        rules, count = _rules(setup, options, len(rows.levels), root_risk), 0 if folds is None else folds.max() + 1
+        rules, count = _rules(setup, options, len(rows.levels), root_risk), 0 if folds is None else folds.count
 
         def grown(fold: int) -> tuple:
             if fold < 0 or folds is None:
-                return (rows.grow(np.ones(setup.rows, bool), rules),)
-            own = _prepared_without(setup, folds == fold) if recipe.prepare else rows
-            return own.without(folds[own.training.positions] == fold, rules)
+                return (rows.grow(rows.training.weights, rules),)
+            own = _Rows(folds.setup_without(fold, set_up_splits)) if recipe.prepare else rows
+            return own.without(folds.held(fold)[own.training.positions], rules)
 
-        trees = ordered_map(grown, range(-1, count))
+        trees = (ordered_map if rows.training.x.size > _FEW_CELLS else map)(grown, range(-1, count))
         (cart,), unit = next(trees), root_risk or 1.0
         complexities, counts, risks = carts.sequence(cart, rules.price)
         pruning = {"cp": complexities / unit, "nsplit": counts, "rel_error": risks / unit}
@@ -121,23 +120,13 @@ def fit_tree(recipe: Recipe, options: TreeOptions, table: Table) -> TreeFit:
     if count:
         spread = np.maximum(sums[1] - sums[0] ** 2 / rows.training.weights.sum(), 0)
         pruning |= {"xerror": sums[0], "xstd": np.sqrt(spread)}
-        if is_tally(setup):
-            setup.notes.append(
-                "The weights look like counts, but as in rpart a fold holds out a row with all its cases, so xerror "
-                "is too high to prune by. Repeat each row as often as its count."
-            )
+    if folds is not None and folds.of_cases:
+        setup.notes.append("The weights count cases, so the folds divide those and not the rows.")
     setup.notes += _notes(setup, cart)
-    fit = TreeFit(**setup.shared, arrays=_on_levels(cart, setup).to_arrays(), pruning=pruning, folds=int(count))
+    fit = TreeFit(**setup.shared, arrays=_on_levels(cart, setup).to_arrays(), pruning=pruning, folds=count)
     for step in options.prune:
         fit = _cut_back(fit, step)
     return fit
-
-
-def _folds(setup: Setup, options: TreeOptions) -> Array | None:
-    if options.folds == 0 or setup.rows < 2:
-        return None
-    folds = options.folds if isinstance(options.folds, str) else min(options.folds, setup.rows)
-    return fold_codes(setup, folds, options.seed)
 
 
 def _root_risk(training: Training, classes: int) -> float:
@@ -155,18 +144,12 @@ def _rules(setup: Setup, options: TreeOptions, columns: int, root_risk: float) -
     return Rules(
         classes,
         impurity_for(classes, options.split == "entropy"),
-        0,
         *options.sizes,
         max_depth=options.maxdepth,
         competitors=min(options.maxcompete, columns - 1),
         surrogates=min(options.maxsurrogate, columns - 1),
         price=options.cp * root_risk,
     )
-
-
-def _prepared_without(setup: Setup, held: Array) -> _Rows:
-    """All the rows, after steps that have not seen those held out."""
-    return _Rows(set_up_splits(*setup.prepared_by(lambda rows: ~held[rows])))
 
 
 def _on_levels(cart: Cart, setup: Setup) -> Cart:

@@ -98,7 +98,9 @@ def network(
     `hidden` gives each hidden layer's size, and `activation` is "tanh", "sigmoid" or "relu". It minimises the
     summed `loss` ("entropy" or "squared") plus `decay` times the squared weights, with the `solver` "lbfgs",
     "adam" or "sgd". `early_stopping` is the share of rows held out, and `patience` the epochs to wait for them to
-    improve. The best of `restarts` random starts is kept, unless `start` gives weights as `model.weights` does.
+    improve. Those two solvers step by `learning_rate` after each `batch_size` rows, in a new order in each of the
+    `epochs` unless `shuffle=False`. The best of `restarts` random starts is kept, unless `start` gives weights as
+    `model.weights` does. `seed` draws the starts, orders and folds.
 
     What is None is chosen to suit the data, and shown in `model.settings`: small tables get L-BFGS and a
     cross-validated decay, and large ones Adam, which stops early unless `epochs` is 30 or less. Inputs and a

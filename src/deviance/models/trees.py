@@ -87,7 +87,7 @@ class ForestModel(Model[forests.ForestFit]):
 
     @property
     def oob_error(self) -> float:
-        """The out-of-bag share of wrong classes, or mean squared error."""
+        """The out-of-bag share of wrong classes, or mean squared error. After `KeepBest`, it is cross-validated."""
         return float(self._fit.errors[-1])
 
     @property
@@ -101,7 +101,10 @@ class ForestModel(Model[forests.ForestFit]):
         """Out-of-bag predictions: for each training row, from the trees that did not draw it."""
         return splittable.fitted(self._fit)
 
-    oob_predictions = fitted
+    @property
+    def oob_predictions(self) -> pd.Series | pd.DataFrame:
+        """The same as `fitted`."""
+        return self.fitted
 
     def residuals(self, type: str = "response") -> pd.Series | pd.DataFrame:
         """The response less its out-of-bag prediction."""
@@ -144,10 +147,14 @@ def tree(
 ) -> TreeModel:
     """A classification or regression tree, as R's `rpart` grows it. Rows with gaps in predictors are kept.
 
-    A split must cut the error by `cp` of the root's. A node needs `minsplit` rows (20) to be split and a leaf
-    `minbucket` (7); either one implies the other. `split` is "gini" or "entropy". `folds` (a count, a column name,
-    a label for each row, or 0 for none) cross-validates the subtrees. `prune` is a rule or a cp, as in `.prune`.
-    Other arguments are as in `glm`.
+    `family` is "gaussian", "binomial" or "multinomial"; by default the response decides. A split must cut the error
+    by `cp` of the root's. A node needs `minsplit` rows (20) to be split and a leaf `minbucket` (7); either one
+    implies the other. The root has depth 0, and no node is deeper than `maxdepth`. `split` is "gini" or "entropy".
+    Each node keeps `maxcompete` runners-up, and `maxsurrogate` splits that stand in at a gap.
+
+    `folds` (a count, a column name, a label for each row, or 0 for none) cross-validates the subtrees, and `seed`
+    draws them. Each fold repeats the `prepare` steps, and on a table of counts it holds out cases, not rows.
+    `prune` is a rule or a cp, as in `.prune`. `weights`, `prepare` and `positive` are as in `glm`.
     """
     unfolded = folds is None or (pd.api.types.is_integer(folds) and folds == 0)
     table, folds = (as_table(data), 0) if unfolded else with_folds(data, folds)
@@ -172,9 +179,13 @@ def forest(
 ) -> ForestModel:
     """A random forest, with the defaults of R's `randomForest`. Predictors may have gaps and any number of levels.
 
-    Each split tries `mtry` predictors: by default the square root of their number for classes, and a third for
-    numbers. A node of `nodesize` draws or fewer (1 for classes, 5 for numbers) is a leaf. `weights` are the rows'
-    chances of being drawn. Other arguments are as in `glm`.
+    `family` is as in `tree`. Each of the `trees` grows on a bootstrap sample that `seed` draws, and each split
+    tries `mtry` predictors: by default the square root of their number for classes, and a third for numbers. A node
+    of `nodesize` draws or fewer (1 for classes, 5 for numbers), or at `maxdepth`, is a leaf. A leaf of one row holds
+    a blurred number, and never that row's own.
+
+    `weights` are the rows' chances of being drawn; from a table of counts, the trees draw the cases. `prepare` and
+    `positive` are as in `glm`.
     """
     learner = ForestOptions(trees, mtry, nodesize, maxdepth, seed)
     recipe = recipe_from("forest", formula, family, None, positive=positive, prepare=prepare, learner=learner)

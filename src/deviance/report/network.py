@@ -113,7 +113,7 @@ def summarise(fit: NetworkFit) -> NetworkSummary:
     statistics = {"n": fit.n, "hidden": list(used.hidden), "activation": used.activation, "solver": used.solver}
     statistics |= {"decay": used.decay, "epochs": len(trained.curve), "loss": fit.loss}
     if fit.decay_errors is not None:
-        statistics["cv_loss"] = float(fit.decay_errors[:, 1].min())
+        statistics["cv_loss"] = float(fit.decay_errors[np.abs(fit.decay_errors[:, 0] - used.decay).argmin(), 1])
     if trained.held_out is not None:
         statistics["held_out_loss"] = float(trained.held_out[trained.epoch - 1])
     return NetworkSummary(coefficients(fit).to_frame(), statistics, list(fit.notes), fit)

@@ -65,6 +65,7 @@ def check_forest(fit: Any) -> None:
     levels, classes, count = _levels_of(fit), len(fit.response.classes), len(fit.members)
     require(count == fit.recipe.learner.trees and has_floats(fit.gains, len(levels)), "forest")
     require(has_floats(fit.errors, count, finite=False), "out-of-bag errors")
+    require("lot" not in fit.oob or (has_positions(fit.oob["lot"], 1_000) and fit.oob["lot"].shape == (1,)), "forest")
     for member in fit.members:
         _check_member(member, levels, classes)
 

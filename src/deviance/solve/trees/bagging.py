@@ -1,18 +1,20 @@
-"""The trees of a forest: their bootstrap samples, their own orders of levels, and a compact form that scores fast."""
+"""The trees of a forest: their bootstrap samples, and the compact form in which they score rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from deviance.data.columns import Array
-from deviance.solve.trees.cart import cases_of, halfway, values_of
-from deviance.solve.trees.grower import Grown, grow
-from deviance.solve.trees.places import codes_in, drawn_places
-from deviance.solve.trees.ranks import gap_rank, of_rows, ranked
-from deviance.solve.trees.records import NEITHER, RANK_SHIFT, ROW_MASK, Rules, Sample, kernel
+from deviance.solve.trees import voting
+from deviance.solve.trees.places import Placer, bounds_of
+from deviance.solve.trees.random_cuts import DRAWN, FIRST_CLASS
+from deviance.solve.trees.random_grower import BUCKETS, TASK, Limits, grow
+from deviance.solve.trees.ranks import gap_rank, ranked
+from deviance.solve.trees.records import RANK_SHIFT, run
 
 _SORT_COST = 12  # of sorting a column in a node, against that of keeping it in order
-_ABREAST = 256  # rows that go down a tree together
+_UNDIVIDED = 16  # rows, for each column to one that is tried: picking them out is then cheaper than dividing all
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,105 +26,78 @@ class Member:
     shares: Array  # of more than two classes
     places: Array  # where each level of each unordered factor stands in this tree's order
 
-    @property
-    def columns(self) -> Array:
-        """Those that it splits on."""
-        return np.unique((self.links[self.links > 0] & ROW_MASK) >> 1)
+    def place(self, codes: Array, bounds: Array, x: Array) -> None:
+        """Writes into `x` this tree's places for the factors' levels in `codes`."""
+        if len(self.places):
+            voting.place(codes, bounds, self.places, x)
 
-    def place(self, x: Array, levels: Array, codes: Array) -> None:
-        """Writes into `x` the places of the factors' `codes`, as `codes_in` gives them."""
-        if len(codes):
-            x[levels > 0] = np.append(self.places, np.nan)[codes]
-
-    def add_to(self, totals: Array, x: Array) -> None:
+    def add_to(self, totals: Array, x: Array) -> Array:
         """Adds each row's prediction to its row of totals."""
-        _add_predictions(self.cuts, self.links, self.shares, x, totals, np.empty((2, _ABREAST), np.int64))
+        voting.add_predictions(self.cuts, self.links, self.shares, x, totals, _walkers())
+        return totals
+
+    def shuffled_losses(self, rows: tuple[Array, Array, Array], event: int, runs: Array, order: Array) -> Array:
+        """The mean loss of some x, y and weights, with each run of columns in turn put in this order."""
+        losses = np.zeros(len(runs))
+        room = (
+            rows[0].copy(),
+            np.zeros((len(order), width_for(self.shares.shape[1]))),
+            _walkers(),
+            np.zeros(len(rows[0]), bool),
+        )
+        voting.shuffled_losses((self.cuts, self.links, self.shares), rows, event, runs, order, room, losses)
+        return losses
 
 
-def draw_bag(size: int, weights: Array | None, random: np.random.Generator) -> Array:
-    """How often each row is drawn."""
-    if weights is None:
-        return np.bincount(random.integers(size, size=size), minlength=size)
-    return random.multinomial(size, weights / weights.sum())
+def _walkers() -> Array:
+    return np.empty((2, voting.ABREAST), np.int64)
+
+
+def width_for(classes: int) -> int:
+    """The numbers in a prediction."""
+    return classes if classes > 2 else 1
+
+
+def draw_bags(count: int, size: int, chances: Array | None, random: np.random.Generator) -> Array:
+    """For each of `count` trees, how often each row is drawn."""
+    if chances is not None:
+        return random.multinomial(size, chances, count)
+    draws = random.integers(size, size=(count, size)) + size * np.arange(count)[:, None]
+    return np.bincount(draws.ravel(), minlength=count * size).reshape(count, size)
 
 
 class Nursery:
     """Training rows, ranked once, from which any number of threads grow trees."""
 
-    def __init__(self, x: Array, levels: Array, y: Array, rules: Rules) -> None:
-        self.x, self.levels, self.y, self.rules = x, levels, y, rules
-        self.is_sorted = len(x) <= _SORT_COST * rules.tried
-        self.entries, self.gap = ranked(x, levels, self.is_sorted), gap_rank(x, levels)
-        self.factors, self.codes = np.flatnonzero(levels), codes_in(x, levels)
+    def __init__(self, x: Array, levels: Array, y: Array, classes: int, limits: tuple[int, int, int]) -> None:
+        """`limits` are the first three of `Limits`."""
+        self.x, self.classes, self.bounds = x, classes, bounds_of(levels)
+        is_sorted = len(x) <= _SORT_COST * limits[0]
+        undivided = max(_UNDIVIDED * len(x) // limits[0], 1) * is_sorted
+        span = (np.nan, np.nan) if classes else (float(y.min()), float(y.max()))
+        self.limits = Limits(*limits, undivided, gap_rank(x, levels) << RANK_SHIFT, *span)
+        self.entries, self.placer = ranked(x, levels, (levels == 0) & is_sorted), Placer(x, levels, y, classes)
+        self.cases = np.zeros(len(y), DRAWN)
+        self.cases["y"], self.cases["slot"] = y, FIRST_CLASS + y if classes > 2 else 0
 
-    def member(self, bag: Array, random: np.random.Generator) -> tuple[Member, Array]:
-        """A tree, and the fall in impurity that it owes to each column."""
-        rows = np.flatnonzero(bag > 0)
-        places, made = np.zeros(0, np.int32), np.zeros((0, len(rows)), np.int64)
-        if len(self.factors):
-            codes, y = self.codes.take(rows, axis=1), self.y[rows]
-            if self.rules.classes > 2:  # each tree looks at its own contrast of the classes
-                y = random.standard_normal(self.rules.classes)[y.astype(np.intp)]
-            places = drawn_places(codes, self.levels[self.factors], y, random)
-            made = np.append(places, self.gap)[codes] << RANK_SHIFT | rows
-        grown = grow(lambda: self._sample(bag, rows, made), rows, self.rules, int(random.integers(2**63)))
-        return self._packed(grown, places), np.bincount(grown.splits["column"], grown.splits["score"], len(self.x))
-
-    def _sample(self, bag: Array, rows: Array, of_factors: Array) -> Sample:
-        entries = self.entries
-        if self.is_sorted:
-            entries = of_rows(entries, bag > 0)
-            entries[self.factors, : len(rows)] = np.sort(of_factors)
-        elif len(of_factors):
-            entries = entries.copy()
-            entries[self.factors[:, None], rows] = of_factors
-        all_ordered = np.zeros(len(entries), np.int64)
-        return Sample(entries, self.is_sorted, self.gap << RANK_SHIFT, all_ordered, cases_of(self.y, bag))
-
-    def _packed(self, grown: Grown, places: Array) -> Member:
-        nodes, values = grown.nodes, values_of(grown, self.rules)
-        inner = np.flatnonzero(nodes["left"])
-        splits, left = grown.splits.take(nodes["split"][inner]), nodes["left"][inner].astype(np.int64)
-        cuts, links, shares = values[:, -1].copy(), np.zeros(len(nodes), np.int64), np.zeros((0, values.shape[1]))
-        if self.rules.classes > 2:  # a pure leaf needs only its class, which is written below 0
-            mixed = (nodes["left"] == 0) & (nodes["risk"] > 0)
-            cuts, shares = np.where(mixed, np.cumsum(mixed) - 1.0, -1.0 - values.argmax(axis=1)), values[mixed]
-        columns = splits["column"]
-        below, above = (
-            np.where(self.levels[columns] > 0, ends >> RANK_SHIFT, self.x[columns, ends & ROW_MASK])
-            for ends in (splits["below"], splits["above"])
+    def grow(self, bags: Array, random: np.random.Generator) -> Iterator[tuple[Member, Array]]:
+        """Each bag's tree, and the fall in impurity that it owes to each column."""
+        (columns, rows), width = self.x.shape, width_for(self.classes)
+        room = (
+            self.cases.copy(),
+            np.empty((columns * bool(self.limits.undivided), rows + 1), np.int64),  # the bag's entries
+            np.empty((4, rows + BUCKETS), np.int64),  # two columns' entries in a node, the rows by node, and spare
+            np.empty(rows, np.uint8),  # each row's side
+            np.empty((2, FIRST_CLASS + width * (width > 1))),  # the tallies of a node and of its left
+            np.empty(columns, np.int64),  # in the order in which they were last drawn
+            np.empty(rows + 1, TASK),
         )
-        cuts[inner] = np.where(splits["above"] >> RANK_SHIFT == self.gap, np.inf, halfway(below, above))
-        heavier = nodes["weight"][left + 1] > nodes["weight"][left]
-        gap_sides = np.where(splits["gap_side"] == NEITHER, heavier, splits["gap_side"])
-        links[inner] = left << RANK_SHIFT | columns << 1 | gap_sides
-        return Member(cuts, links, shares, places)
+        cuts, links, shares = np.empty(2 * rows), np.empty(2 * rows, np.int64), np.empty((rows // 2, width))
 
-
-@kernel
-def _add_predictions(cuts: Array, links: Array, shares: Array, x: Array, totals: Array, room: Array) -> None:
-    """Many rows take a step each in turn, without a branch, so that none waits for another's memory."""
-    walkers, leaves = room[0], room[1]
-    for first in range(0, len(totals), _ABREAST):
-        size = count = min(_ABREAST, len(totals) - first)
-        for i in range(size):
-            walkers[i] = i
-        while count:
-            walking, count = count, 0
-            for i in range(walking):
-                row, node = walkers[i] & ROW_MASK, np.uint64(walkers[i] >> RANK_SHIFT)
-                link = links[node]
-                value = x[(link & ROW_MASK) >> 1, np.uint64(first + row)]
-                side = (value >= cuts[node]) | ((value != value) & link)
-                leaves[row] = node
-                walkers[np.uint64(count)] = ((link >> RANK_SHIFT) + side) << RANK_SHIFT | row
-                count += link != 0
-        for i in range(size):
-            found = cuts[np.uint64(leaves[i])]
-            if totals.shape[1] == 1:
-                totals[first + i, 0] += found
-            elif found < 0:
-                totals[first + i, int(-1 - found)] += 1
-            else:
-                for k in range(totals.shape[1]):
-                    totals[first + i, k] += shares[int(found), k]
+        given = self.x, self.entries, self.bounds, tuple(self.limits)
+        states, gains = random.integers(2**63, size=len(bags)).tolist(), np.empty((len(bags), columns))
+        for own_gains, bag, places, state in zip(gains, bags, self.placer.draw(bags, random), states, strict=True):
+            nodes, mixed = run(grow, *given, *room, cuts, links, shares, own_gains, bag, places, state)
+            if self.classes == 2:  # the Gini index is twice the sum of squares
+                own_gains *= 2
+            yield Member(cuts[:nodes].copy(), links[:nodes].copy(), shares[:mixed].copy(), places), own_gains

@@ -8,7 +8,7 @@ import numpy as np
 from deviance.data.columns import Array
 from deviance.solve.trees.groupings import side_of_level
 from deviance.solve.trees.grower import Grown, grow
-from deviance.solve.trees.ranks import gap_rank, of_rows
+from deviance.solve.trees.ranks import gap_rank
 from deviance.solve.trees.records import (
     CASE,
     CLEARLY,
@@ -57,14 +57,14 @@ def cases_of(y: Array, weights: Array) -> Array:
     return cases
 
 
-def values_of(grown: Grown, rules: Rules) -> Array:
+def _values_of(grown: Grown, rules: Rules) -> Array:
     if not rules.classes:
         return grown.nodes["mean"][:, None].copy()
     weight, parts = grown.tallies[:, :1], grown.tallies[:, 1:]
     return (np.hstack([weight - parts, parts]) if rules.impurity == SQUARES else parts) / weight
 
 
-def halfway(below: Array, above: Array) -> Array:
+def _halfway(below: Array, above: Array) -> Array:
     """A cut that only `below` is under, even where no number lies between the two."""
     middle = (below + above) / 2
     return np.where(middle > below, middle, above)
@@ -72,16 +72,15 @@ def halfway(below: Array, above: Array) -> Array:
 
 def grow_cart(x: Array, entries: Array, levels: Array, cases: Array, wanted: Array, rules: Rules) -> Cart:
     """Of the rows of a mask. `entries` are those of `x`, in order."""
-    gap = gap_rank(x, levels) << RANK_SHIFT
-    grown = grow(lambda: Sample(of_rows(entries, wanted), True, gap, levels, cases), np.flatnonzero(wanted), rules)
+    grown = grow(Sample(entries, gap_rank(x, levels) << RANK_SHIFT, levels, cases), wanted, rules)
     splits = grown.splits
-    splits["cut"] = halfway(*(x[splits["column"], splits[end] & ROW_MASK] for end in ("below", "above")))
+    splits["cut"] = _halfway(*(x[splits["column"], splits[end] & ROW_MASK] for end in ("below", "above")))
     splits["cut"][splits["stop"] > 0] = splits["below"] = splits["above"] = 0
     _cap_complexity(grown.nodes)
-    return pruned(Cart(grown.nodes, values_of(grown, rules), splits, grown.levels), -np.inf)
+    return pruned(Cart(grown.nodes, _values_of(grown, rules), splits, grown.levels), -np.inf)
 
 
-def stretches(starts: Array, sizes: Array) -> tuple[Array, Array]:
+def _stretches(starts: Array, sizes: Array) -> tuple[Array, Array]:
     """The positions in these stretches, and where each begins among them."""
     begins = np.cumsum(sizes) - sizes
     return np.repeat(starts - begins, sizes) + np.arange(sizes.sum()), begins
@@ -94,10 +93,10 @@ def pruned(cart: Cart, complexity: float) -> Cart:
     nodes, places, is_split = cart.nodes[kept], np.cumsum(kept) - 1, is_split[kept]
     nodes["left"], nodes["parent"][1:] = places[nodes["left"]] * is_split, places[nodes["parent"][1:]]
     nodes["competitors"][~is_split] = nodes["surrogates"][~is_split] = 0
-    chosen, nodes["split"] = stretches(nodes["split"], cart.split_counts[kept] * is_split)
+    chosen, nodes["split"] = _stretches(nodes["split"], cart.split_counts[kept] * is_split)
     splits = cart.splits[chosen]
     sizes = splits["stop"] - splits["start"]
-    listed, splits["start"] = stretches(splits["start"], sizes)
+    listed, splits["start"] = _stretches(splits["start"], sizes)
     splits["stop"] = (splits["start"] + sizes) * (sizes > 0)
     splits["start"] *= sizes > 0
     return Cart(nodes, cart.values[kept], splits, cart.levels[listed])

@@ -9,10 +9,7 @@ from deviance.solve.trees.records import (
     CLEARLY,
     ENTROPY,
     GINI,
-    LEFT,
-    NEITHER,
     RANK_SHIFT,
-    RIGHT,
     SQUARES,
     Rules,
     inlined,
@@ -63,14 +60,14 @@ def gain_of(left: Array, whole: Array, rules: Rules) -> float:
 
 @inlined
 def _scan_sums(
-    entries: Array, cases: Array, centre: float, left: Array, whole: Array, bar: float, rules: Rules, split: Array
+    entries: Array, cases: Array, centre: float, whole: Array, bar: float, rules: Rules, split: Array
 ) -> None:
-    """Fills in the split if a cut between the entries, after those tallied in `left`, gains more than `bar`.
+    """Fills in the split if a cut between the entries gains more than `bar`.
 
     Writing to the split in the loop keeps the test a branch. As a conditional move it would hold up the next row.
     """
     total, shift = whole[0], whole[1] / whole[0]
-    weight, excess, most = left[0], left[1] - left[0] * shift, total * (1 - _ROUNDING)
+    weight, excess, most = 0.0, 0.0, total * (1 - _ROUNDING)
     scale = total * (2 if rules.classes else 1)
     bar /= scale
     for i in range(len(entries) - 1):
@@ -91,11 +88,10 @@ def _scan_classes(
 ) -> None:
     """Likewise for the Gini index or entropy. Three running sums give the index, however many the classes."""
     keep_small()
-    total, weight = whole[0], left[0]
-    own = cross = square = 0.0
+    total = whole[0]
+    weight = own = cross = square = 0.0
     for k in range(1, len(whole)):
-        own += left[k] * left[k]
-        cross += left[k] * whole[k]
+        left[k] = 0.0
         square += whole[k] * whole[k]
     for i in range(len(entries) - 1):
         case = cases[np.uint32(entries[i])]
@@ -118,24 +114,11 @@ def _scan_classes(
 
 @merged
 def best_cut(
-    entries: Array, known: int, cases: Array, centre: float, tallies: Array, bar: float, rules: Rules, split: Array
+    entries: Array, cases: Array, centre: float, tallies: Array, bar: float, rules: Rules, split: Array
 ) -> None:
-    """Fills in the split if a cut gains more than `bar`. The first `known` entries are not gaps.
-
-    `tallies` holds those of the rows to be judged and of the gaps, then room for another.
-    """
-    whole, gaps, left = tallies[0], tallies[1], tallies[2]
-    places = rules.places_gaps and known < len(entries)
-    for attempt in range(1 + places):
-        for k in range(len(left)):
-            left[k] = gaps[k] * attempt
-        # With the gaps on the right, they may be all that is there.
-        stretch = entries[: max(known - rules.min_bucket + 1 + (places and attempt == 0), 0)]
-        before = split["score"]
-        if rules.impurity == SQUARES:
-            _scan_sums(stretch, cases, centre, left, whole, bar, rules, split)
-        else:
-            _scan_classes(stretch, cases, left, whole, bar, rules, split)
-        if split["score"] > before:
-            split["gap_side"] = NEITHER if not places else LEFT if attempt else RIGHT
-            bar = split["score"] * CLEARLY
+    """Fills in the split if a cut gains more than `bar`. `tallies` holds that of the entries, then room for another."""
+    stop = len(entries) - rules.min_bucket + 1
+    if stop > 1 and rules.impurity == SQUARES:
+        _scan_sums(entries[:stop], cases, centre, tallies[0], bar, rules, split)
+    elif stop > 1:
+        _scan_classes(entries[:stop], cases, tallies[1], tallies[0], bar, rules, split)

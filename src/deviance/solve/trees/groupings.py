@@ -167,7 +167,7 @@ def best_grouping(
         tally_up(groups.tallies[count], entries[start:stop], cases, centre, rules.impurity)
         groups.levels[count].code, groups.levels[count].size = entries[start] >> RANK_SHIFT, stop - start
         count, start = count + 1, stop
-    levels, whole, left = groups.levels[:count], sums[0], sums[2]
+    levels, whole, left = groups.levels[:count], sums[0], sums[1]
     if rules.classes > 2 and count <= MOST_SEARCHED:
         return _best_of_all(levels, groups.tallies, left, whole, len(entries), rules), count
     gain = _best_in_order(levels, groups.tallies, left, whole, len(entries), rules)

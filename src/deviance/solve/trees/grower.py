@@ -1,7 +1,6 @@
-"""The one grower of trees, for a single tree and for a forest. It goes depth first, without recursion."""
+"""The grower of a single tree. It goes depth first, without recursion."""
 
 import itertools
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ from deviance.data.columns import Array
 from deviance.solve.trees import records
 from deviance.solve.trees.cuts import tally_up
 from deviance.solve.trees.groupings import LEVEL, Groups
-from deviance.solve.trees.ranks import BUCKETS, bring_forward
+from deviance.solve.trees.ranks import bring_forward, copy_marked
 from deviance.solve.trees.records import (
     LEFT,
     NEITHER,
@@ -22,6 +21,7 @@ from deviance.solve.trees.records import (
     keep_small,
     kernel,
     merged,
+    run,
 )
 from deviance.solve.trees.splitting import Room, find_splits, settle_gaps, take_sides
 
@@ -33,27 +33,20 @@ class Grown(NamedTuple):
     levels: Array
 
 
-def grow(make_sample: Callable[[], Sample], rows: Array, rules: Rules, seed: int = 0) -> Grown:
-    """A tree of these rows. Growing reorders the sample's entries, so each attempt needs its own."""
+def grow(whole: Sample, wanted: Array, rules: Rules) -> Grown:
+    """A tree of the rows of a mask."""
+    rows, most_levels, level_count = np.flatnonzero(wanted), int(whole.levels.max()), int(whole.levels.sum())
     most_splits = min(len(rows) // rules.min_bucket, 2 ** min(rules.max_depth, 32))
     width = 2 if rules.impurity == SQUARES else rules.classes + 1
     nodes, tallies = np.empty(2 * most_splits + 1, records.NODE), np.empty((2 * most_splits + 1, width))
     splits = np.empty((most_splits + 1) * (1 + rules.competitors + rules.surrogates) + 2, records.SPLIT)
+    sample = whole._replace(entries=np.empty((len(whole.entries), len(rows) + 1), np.int64))
+    groups = Groups(np.empty(most_levels, LEVEL), np.empty((most_levels, width)))
     for attempt in itertools.count():
-        sample = make_sample()
-        most_levels, level_count = int(sample.levels.max()), int(sample.levels.sum())
         listed = np.empty((1 + 2 * level_count + 8 * len(rows)) * 8**attempt, np.int64)
         listed[0] = 1
-        room = Room(
-            rows.copy(),
-            np.empty(len(sample.cases), np.uint8),
-            np.empty(2 * len(rows) + BUCKETS, np.int64),
-            np.empty((3, width)),
-            np.arange(len(sample.entries)),
-            Groups(np.empty(most_levels, LEVEL), np.empty((most_levels, width))),
-            listed,
-        )
-        node_count, split_count = _grow(sample, rules, room, Grown(nodes, tallies, splits, listed), seed, level_count)
+        room = Room(rows.copy(), wanted.astype(np.uint8), np.empty_like(rows), np.empty((2, width)), groups, listed)
+        node_count, split_count = run(_grow, whole.entries, sample, rules, room, nodes, tallies, splits, level_count)
         if node_count:
             break
     return Grown(nodes[:node_count], tallies[:node_count], splits[:split_count], listed[: listed[0]])
@@ -86,19 +79,8 @@ def _describe(node: Array, tally: Array, rows: Array, cases: Array, rules: Rules
 
 @inner
 def _may_split(node: Any, rules: Rules) -> bool:
-    is_large = node["size"] >= rules.min_split and node["weight"] > rules.small_weight
+    is_large = node["size"] >= rules.min_split
     return is_large and node["depth"] < rules.max_depth and node["risk"] > max(rules.price, 0.0)
-
-
-@inner
-def _draw(columns: Array, count: int, state: int) -> int:
-    """Shuffles `count` of the columns to the front, by Knuth's congruential generator, and returns its new state."""
-    keep_small()
-    for i in range(count):
-        state = state * 6364136223846793005 + 1442695040888963407
-        other = i + ((state >> 33 & 2**31 - 1) * (len(columns) - i) >> 31)
-        columns[i], columns[other] = columns[other], columns[i]
-    return state
 
 
 @inner
@@ -127,7 +109,7 @@ def _divide(nodes: Array, tallies: Array, at: int, sample: Sample, rules: Rules,
         child.start, child.depth, child.parent = start, node.depth + 1, at
         _describe(child, tallies[node.left + side], room.rows[start : start + size], sample.cases, rules)
         start += size
-    if sample.is_sorted and (_may_split(nodes[node.left], rules) or _may_split(nodes[node.left + 1], rules)):
+    if _may_split(nodes[node.left], rules) or _may_split(nodes[node.left + 1], rules):
         for side in range(1 + (start < stop)):
             for column in range(len(sample.entries)):
                 stretch = sample.entries[column][nodes[node.left + side].start : stop]
@@ -135,13 +117,17 @@ def _divide(nodes: Array, tallies: Array, at: int, sample: Sample, rules: Rules,
 
 
 @kernel
-def _grow(sample: Sample, rules: Rules, room: Room, grown: Grown, state: int, level_count: int) -> tuple[int, int]:
+def _grow(
+    entries: Array, sample: Sample, rules: Rules, room: Room, nodes: Array, tallies: Array, splits: Array, levels: int
+) -> tuple[int, int]:
     """Returns how many nodes and splits there are; no nodes if the list of levels ran out of room.
 
-    Until a node is done, its complexity is the most that it is taken to be able to reach.
+    The entries of the rows that `room.sides` marks with 1 are first copied into the sample. Until a node is done,
+    its complexity is the most that it is taken to be able to reach.
     """
     keep_small()
-    nodes, tallies, splits, listed = grown
+    for column in range(len(entries)):
+        copy_marked(entries[column], room.sides, integer(1), sample.entries[column])
     nodes[0].start, nodes[0].depth, nodes[0].parent = 0, 0, -1
     _describe(nodes[0], tallies[0], room.rows, sample.cases, rules)
     at, done, node_count, split_count = integer(0), -1, 1, 0
@@ -150,18 +136,16 @@ def _grow(sample: Sample, rules: Rules, room: Room, grown: Grown, state: int, le
         if node.left == 0:
             count = 0
             if node.complexity > rules.price and _may_split(node, rules):
-                if listed[0] + 2 * min(level_count, node.size * len(room.columns)) > len(listed):
+                if room.listed[0] + 2 * min(levels, node.size * len(entries)) > len(room.listed):
                     return 0, 0
-                state = _draw(room.columns, rules.tried, state)
                 count = find_splits(node, tallies[at], sample, rules, room, splits[split_count:])
             if count == 0:
                 node.complexity = rules.price
             else:
                 node.left, node.split, node.competitors = node_count, split_count, count - 1
-                take_sides(node, sample, rules, room, splits[split_count : split_count + count])
-                if not rules.places_gaps:
-                    primary = integer(splits[split_count].column)
-                    settle_gaps(node, primary, sample, rules, room, splits[split_count + count :])
+                take_sides(node, sample, room, splits[split_count : split_count + count])
+                primary = integer(splits[split_count].column)
+                settle_gaps(node, primary, sample, rules, room, splits[split_count + count :])
                 _divide(nodes, tallies, at, sample, rules, room)
                 after, node_count, split_count = node_count, node_count + 2, split_count + count + node.surrogates
                 nodes[after].complexity = min(node.risk, node.complexity) - rules.price

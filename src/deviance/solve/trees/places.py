@@ -4,35 +4,86 @@ In order of their plain means, the levels of a factor that has many would fit no
 So their effects are drawn from the posterior of a one-way random-effects model, with variances by moments.
 """
 
+import itertools
+import math
+
 import numpy as np
 
 from deviance.data.columns import Array
+from deviance.solve.trees.records import keep_small, kernel, merged
 
 _LEAST_VARIANCE = 1e-6  # against the response's
 _LEAST_ROWS = 2  # the effect of a level with one row would only memorise it
 
 
-def codes_in(x: Array, levels: Array) -> Array:
-    """The codes of the unordered factors, numbered on from one factor to the next, with -1 for a gap."""
-    counts = levels[levels > 0]
-    return np.nan_to_num(x[levels > 0] + (np.cumsum(counts) - counts)[:, None], nan=-1).astype(np.intp)
+def bounds_of(levels: Array) -> Array:
+    """The levels of all the unordered factors are listed together. A column's lie between two of these."""
+    return np.append(0, np.cumsum(levels))
 
 
-def drawn_places(codes: Array, counts: Array, y: Array, random: np.random.Generator) -> Array:
-    """Each level's place within its factor. `codes` are as `codes_in` gives them, for factors of `counts` levels."""
-    owners, starts = np.repeat(np.arange(len(counts)), counts), np.cumsum(counts) - counts
-    slots, values = codes.ravel() + 1, np.tile((y - y.mean()) / (y.std() or 1), len(codes))
-    sizes, sums, squares = (np.bincount(slots, each, len(owners) + 1)[1:] for each in (None, values, values**2))
-    sizes, sums, squares = np.array([sizes, sums, squares]) * (sizes >= _LEAST_ROWS)
+class Placer:
+    """Draws each level's place within its factor."""
 
-    parts = [sizes, sizes > 0, sizes**2, sums, squares, sums**2 / np.maximum(sizes, 1)]
-    rows, present, pairs, total, square, explained = np.add.reduceat(parts, starts, axis=1)
-    mean = total / np.maximum(rows, 1)
-    within = np.maximum((square - explained) / np.maximum(rows - present, 1), _LEAST_VARIANCE)
-    excess = (explained - total * mean - (present - 1) * within) * (present > 1)
-    between = np.maximum(excess / np.maximum(rows - pairs / np.maximum(rows, 1), 1), _LEAST_VARIANCE)
+    def __init__(self, x: Array, levels: Array, y: Array, classes: int) -> None:
+        self.x, self.bounds, self.classes = x, bounds_of(levels), classes
+        self.ranks = np.arange(self.bounds[-1]) - np.repeat(self.bounds[:-1], levels)
+        if classes > 2:
+            self.labels = y.astype(np.intp)
+            self.shares = np.bincount(self.labels, minlength=classes) / len(y)
+        else:
+            self.y = (y[None] - y.mean()) / (y.std() or 1)
 
-    variances = 1 / (sizes / within[owners] + 1 / between[owners])
-    effects = variances * (sums - sizes * mean[owners]) / within[owners]
-    effects += np.sqrt(variances) * random.standard_normal(len(owners))
-    return (np.argsort(np.lexsort((effects, owners))) - starts[owners]).astype(np.int32)
+    def draw(self, bags: Array, random: np.random.Generator) -> Array:
+        """A row for each bag."""
+        places = np.empty((len(bags), len(self.ranks)), np.int32)
+        if places.size:
+            effects, moments = random.standard_normal(places.shape), np.zeros((*places.shape, 3))
+            _draw_effects(self.x, self.bounds, self._responses(len(bags), random), bags, moments, effects)
+            for start, stop in itertools.pairwise(np.unique(self.bounds)):
+                np.put_along_axis(places[:, start:stop], effects[:, start:stop].argsort(), self.ranks[start:stop], 1)
+        return places
+
+    def _responses(self, count: int, random: np.random.Generator) -> Array:
+        """Standardised: one for all the trees, or with more than two classes each tree's own contrast of them."""
+        if self.classes <= 2:
+            return self.y
+        contrasts = random.standard_normal((count, self.classes))
+        contrasts -= (contrasts @ self.shares)[:, None]
+        contrasts /= np.sqrt(contrasts**2 @ self.shares + _LEAST_VARIANCE)[:, None]
+        return contrasts.take(self.labels, axis=1)
+
+
+@kernel
+def _draw_effects(x: Array, bounds: Array, ys: Array, bags: Array, moments: Array, effects: Array) -> None:
+    """`effects` come as standard normal draws, and `moments` as zeros."""
+    for tree in range(len(bags)):
+        _draw_for_tree(x, bounds, ys[tree if len(ys) > 1 else 0], bags[tree], moments[tree], effects[tree])
+
+
+@merged
+def _draw_for_tree(x: Array, bounds: Array, y: Array, bag: Array, moments: Array, effects: Array) -> None:
+    keep_small()
+    for column in range(len(x)):
+        start, stop = bounds[column], bounds[column + 1]
+        for row in range(len(y) if start < stop else 0):
+            if not math.isnan(x[column, row]):
+                level, is_drawn = np.uint64(start + np.int64(x[column, row])), bag[row] > 0
+                moments[level, 0] += is_drawn
+                moments[level, 1] += is_drawn * y[row]
+                moments[level, 2] += is_drawn * y[row] * y[row]
+        rows = present = pairs = total = square = explained = 0.0
+        for at in range(start, stop):
+            size, amount = moments[at, 0], moments[at, 1]
+            if size < _LEAST_ROWS:
+                moments[at, 0] = moments[at, 1] = 0.0
+                continue
+            rows, present, pairs, total = rows + size, present + 1, pairs + size * size, total + amount
+            square, explained = square + moments[at, 2], explained + amount * amount / size
+        if present < 2:
+            continue
+        mean, within = total / rows, max((square - explained) / (rows - present), _LEAST_VARIANCE)
+        between = max((explained - total * mean - (present - 1) * within) / (rows - pairs / rows), _LEAST_VARIANCE)
+        for at in range(start, stop):
+            variance = 1 / (moments[at, 0] / within + 1 / between)
+            centre = variance * (moments[at, 1] - moments[at, 0] * mean) / within
+            effects[at] = centre + math.sqrt(variance) * effects[at]

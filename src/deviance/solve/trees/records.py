@@ -1,9 +1,10 @@
-"""What the compiled parts of the tree grower pass to each other.
+"""What the compiled parts of the tree growers pass to each other.
 
 An entry is a row's rank in one column, shifted above the row's number, so that entries sort as the values do.
 A tally is the weight of some rows, then either their weighted sum or the weight of each class.
 """
 
+import gc
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,17 @@ inner: Any = njit(**_INNER_OPTIONS)  # compiled into the kernels that call it, a
 inlined: Any = njit(forceinline=True, **_INNER_OPTIONS)  # on a small node, passing arrays costs more than the work
 merged: Any = njit(inline="always", **_INNER_OPTIONS)  # has one caller, so compiling it apart would only take longer
 integer: Any = np.int64  # numba compiles a function afresh for a constant argument, or a narrower one
+
+
+def run(large_kernel: Any, *arguments: Any) -> Any:
+    """Calls it. Compiling makes millions of objects, so the first call does without the collector's passes over them."""
+    if large_kernel.overloads or not gc.isenabled():
+        return large_kernel(*arguments)
+    gc.disable()
+    try:
+        return large_kernel(*arguments)
+    finally:
+        gc.enable()
 
 
 def _keep_small(_: Any) -> tuple:
@@ -52,7 +64,7 @@ SPLIT = np.dtype(
         ("column", "i4"),
         ("count", "i4"),  # the rows that it can judge; for a surrogate, those that were left to it
         ("flipped", "i4"),  # 1 if the sides are swapped
-        ("gap_side", "i4"),
+        ("gap_side", "i4"),  # always NEITHER, but saved trees have it
     ]
 )
 NODE = np.dtype(
@@ -79,22 +91,20 @@ NODE = np.dtype(
 
 
 class Rules(NamedTuple):
+    """Of a single tree."""
+
     classes: int  # 0 for numbers
     impurity: int
-    tried: int  # the columns drawn at each node; 0 for all, in order
-    min_split: int = 2  # rows
-    min_bucket: int = 1
-    small_weight: float = 0.0  # a node of no more than this is a leaf
-    max_depth: int = 2**31 - 1
-    competitors: int = 0
-    surrogates: int = 0
-    price: float = -np.inf  # the fall in risk that a split must exceed
-    places_gaps: bool = False  # whether a split learns a side for gaps, or is judged without them
+    min_split: int  # rows
+    min_bucket: int
+    max_depth: int
+    competitors: int
+    surrogates: int
+    price: float  # the fall in risk that a split must exceed
 
 
 class Sample(NamedTuple):
-    entries: np.ndarray  # by column: sorted within each node's stretch, or else by row and left alone
-    is_sorted: bool
+    entries: np.ndarray  # by column, sorted within each node's stretch
     gap: int  # the least entry of a gap
     levels: np.ndarray  # by column: how many, or 0 if its values have an order
     cases: np.ndarray

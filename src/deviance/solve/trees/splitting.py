@@ -7,7 +7,6 @@ import numpy as np
 from deviance.data.columns import Array
 from deviance.solve.trees.cuts import best_cut, tally_up
 from deviance.solve.trees.groupings import Groups, best_grouping, side_of_level
-from deviance.solve.trees.ranks import in_node
 from deviance.solve.trees.records import (
     CLEARLY,
     LEFT,
@@ -33,9 +32,18 @@ class Room(NamedTuple):
     sides: Array  # by row
     spare: Array
     tallies: Array  # as `best_cut` wants them
-    columns: Array  # in the order in which they were last drawn
     groups: Groups
     listed: Array  # the levels of every grouping so far, after the position at which they end
+
+
+@inlined
+def _known(entries: Array, node: Any, gap: int) -> tuple[Array]:
+    """Those of a column's entries that are in a node and are not gaps. numba returns a view only in a tuple."""
+    keep_small()
+    start, stop = integer(node.start), node.start + node.size
+    while stop > start and entries[stop - 1] >= gap:
+        stop -= 1
+    return (entries[start:stop],)
 
 
 @inner
@@ -68,7 +76,7 @@ def _promote(splits: Array, at: int) -> None:
 
 
 @inlined
-def _send(entries: Array, known: int, split: Array, listed: Array, sides: Array, only_unsent: int) -> int:
+def _send(entries: Array, split: Array, listed: Array, sides: Array, only_unsent: int) -> int:
     """Notes each row's side, and returns how many the split could judge."""
     keep_small()
     sent, below, start, stop, flipped = 0, split["below"], split["start"], split["stop"], split["flipped"]
@@ -76,9 +84,7 @@ def _send(entries: Array, known: int, split: Array, listed: Array, sides: Array,
         row = np.uint32(entries[i])
         if only_unsent and sides[row] != NEITHER:
             continue
-        if i >= known:
-            side: Any = split["gap_side"]
-        elif stop:
+        if stop:
             side = side_of_level(listed, start, stop, entries[i] >> RANK_SHIFT)
         else:
             side = LEFT if entries[i] >> RANK_SHIFT <= below >> RANK_SHIFT else RIGHT
@@ -105,23 +111,23 @@ def _is_higher_on_left(entries: Array, cases: Array, sides: Array, centre: float
 def find_splits(node: Any, total: Array, sample: Sample, rules: Rules, room: Room, splits: Array) -> int:
     """The node's best split and its competitors, in order of merit. Returns how many there are."""
     count, cases, tallies = integer(0), sample.cases, room.tallies
-    for i in range(rules.tried or len(room.columns)):
-        column, split = room.columns[i], splits[count]
-        entries, known = in_node(sample, column, node, room.rows, room.spare)
-        if (entries[0] ^ entries[len(entries) - 1]) >> RANK_SHIFT == 0:
+    for column in range(len(sample.entries)):
+        split, entries = splits[count], _known(sample.entries[column], node, sample.gap)[0]
+        if not len(entries) or (entries[0] ^ entries[len(entries) - 1]) >> RANK_SHIFT == 0:
             continue
-        _blank(split, column, known)
-        tally_up(tallies[1], entries[known:], cases, node.mean, rules.impurity)
+        _blank(split, column, len(entries))
+        gaps = sample.entries[column][node.start + len(entries) : node.start + node.size]
+        tally_up(tallies[1], gaps, cases, node.mean, rules.impurity)
         for k in range(len(total)):
-            tallies[0, k] = total[k] if rules.places_gaps else total[k] - tallies[1, k]
+            tallies[0, k] = total[k] - tallies[1, k]
         bar = splits[count - 1].score * CLEARLY if count > rules.competitors else NEGLIGIBLE * node.risk
         if sample.levels[column]:
-            gain, present = best_grouping(entries[:known], cases, node.mean, tallies, room.groups, rules)
+            gain, present = best_grouping(entries, cases, node.mean, tallies, room.groups, rules)
             if gain > bar:
                 split.score = gain
                 _list_levels(split, room.groups.levels[:present], room.listed)
         else:
-            best_cut(entries, known, cases, node.mean, tallies, bar, rules, split)
+            best_cut(entries, cases, node.mean, tallies, bar, rules, split)
         if split.score:
             _promote(splits, count)
             count = min(count + 1, rules.competitors + 1)
@@ -129,16 +135,19 @@ def find_splits(node: Any, total: Array, sample: Sample, rules: Rules, room: Roo
 
 
 @merged
-def take_sides(node: Any, sample: Sample, rules: Rules, room: Room, splits: Array) -> None:
-    """Notes each row's side under the first split. A single tree's splits all put the lower mean on the left."""
+def take_sides(node: Any, sample: Sample, room: Room, splits: Array) -> None:
+    """Notes each row's side under the first split. All the splits put the lower mean on the left."""
+    split, entries = splits[0], room.rows
     for at in range(len(splits) - 1, -1, -1):
         split = splits[at]
-        entries, known = in_node(sample, integer(split.column), node, room.rows, room.spare)
+        entries = _known(sample.entries[split.column], node, sample.gap)[0]
         for _ in range(2):
-            _send(entries, known, split, room.listed, room.sides, integer(0))
-            if rules.tried or split.flipped or not _is_higher_on_left(entries, sample.cases, room.sides, node.mean):
+            _send(entries, split, room.listed, room.sides, integer(0))
+            if split.flipped or not _is_higher_on_left(entries, sample.cases, room.sides, node.mean):
                 break
             split.flipped = 1
+    for i in range(node.start + len(entries), node.start + node.size):
+        room.sides[np.uint32(sample.entries[split.column, i])] = NEITHER
 
 
 @merged
@@ -148,27 +157,27 @@ def settle_gaps(node: Any, primary: int, sample: Sample, rules: Rules, room: Roo
     left, right, left_rows, right_rows = weigh_sides(rows, sample.cases, room.sides)
     node.judged, node.majority = left + right, max(left, right)
     node.default = LEFT if left > right * CLEARLY else RIGHT if right > left * CLEARLY else NEITHER
-    for column in range(len(room.columns) if rules.surrogates else 0):
+    for column in range(len(sample.entries) if rules.surrogates else 0):
         if column == primary:
             continue
         split, bar = splits[count], CLEARLY * (splits[count - 1].score if count == rules.surrogates else node.majority)
-        entries, known = in_node(sample, column, node, room.rows, room.spare)
+        entries = _known(sample.entries[column], node, sample.gap)[0]
         _blank(split, column, integer(0))
         if sample.levels[column]:
-            agreed, present = imitating_grouping(entries[:known], sample.cases, room.sides, room.groups.levels)
+            agreed, present = imitating_grouping(entries, sample.cases, room.sides, room.groups.levels)
             if agreed > bar:
                 split.score = agreed
                 _list_levels(split, room.groups.levels[:present], room.listed)
         else:
-            imitating_cut(entries[:known], sample.cases, room.sides, bar, split)
+            imitating_cut(entries, sample.cases, room.sides, bar, split)
         if split.score:
             _promote(splits, count)
             count = min(count + 1, rules.surrogates)
     node.surrogates = count
     if left_rows + right_rows < len(rows):
         for at in range(count):
-            entries, known = in_node(sample, integer(splits[at].column), node, room.rows, room.spare)
-            splits[at].count = _send(entries, known, splits[at], room.listed, room.sides, integer(1))
+            entries = _known(sample.entries[splits[at].column], node, sample.gap)[0]
+            splits[at].count = _send(entries, splits[at], room.listed, room.sides, integer(1))
         for i in range(len(rows)):
             if room.sides[rows[i]] == NEITHER:
                 room.sides[rows[i]] = node.default

@@ -1,0 +1,63 @@
+"""Holding out each fold in turn, for the learners that judge themselves by cross-validation."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from deviance.data.columns import Array
+from deviance.data.table import Table, with_array
+from deviance.fitting.base import Recipe
+from deviance.fitting.folds import fold_codes
+from deviance.fitting.likelihood import Setup, positions_of
+from deviance.fitting.preparing import prepared
+from deviance.fitting.tallies import is_tally
+from deviance.prepare.preparation import PreparedTable
+from deviance.runtime.errors import whole_number
+from deviance.runtime.seeds import Seed, generator
+from deviance.solve.whole import whole_outcome
+
+_DEALING = 4  # a stream of random numbers
+
+
+class Folds:
+    """Of rows; or for a count of folds on a tally, of the cases that the rows count."""
+
+    def __init__(self, setup: Setup, folds: int | str, seed: Seed) -> None:
+        self._setup, self._counts = setup, None
+        self.of_cases = isinstance(folds, int) and is_tally(setup)
+        if self.of_cases:
+            counts = np.asarray(whole_outcome(setup.parts).weights, np.int64)
+            count = whole_number("The number of folds", folds, 2, 1_000)
+            dealt = generator(seed, _DEALING).multinomial(counts, np.full(count, 1 / count)).T
+            self._counts = dealt[(dealt.sum(axis=1) > 0) & (dealt.sum(axis=1) < counts.sum())]
+            self._totals, self.count = counts, len(self._counts)
+        else:
+            self._codes = fold_codes(setup, folds if isinstance(folds, str) else min(folds, setup.rows), seed)
+            self.count = int(self._codes.max()) + 1
+
+    def held(self, fold: int) -> Array:
+        """For each row of the table, the share of its weight that is in the fold."""
+        if self._counts is None:
+            return (self._codes == fold) * 1.0
+        return self._by_row(self._counts[fold] / self._totals)
+
+    def setup_without(self, fold: int, set_up: Callable[[Recipe, Table], Setup]) -> Setup:
+        """All the rows, after steps that have not seen the fold."""
+        setup, table = self._setup, self._setup.table
+        if not (setup.recipe.prepare and isinstance(table, PreparedTable)):
+            return setup
+        if self._counts is None:
+            return set_up(*setup.prepared_by((self._codes != fold).__getitem__))
+        recipe = replace(setup.recipe, family=setup.family.name)
+        assert recipe.weights is not None
+        learned = prepared(
+            recipe, with_array(table.raw, recipe.weights, self._by_row(self._totals - self._counts[fold]))
+        )
+        assert isinstance(learned, PreparedTable)
+        return set_up(recipe, learned.preparation.apply(table.raw))
+
+    def _by_row(self, values: Array) -> Array:
+        by_row = np.zeros(self._setup.table.size)
+        by_row[positions_of(self._setup.parts)] = values
+        return by_row
