@@ -125,7 +125,7 @@ def test_out_of_bag_error_is_honest_after_selection(classes, tmp_path):
     noise["x0"] = noise["x0"] > noise["x0"].median() if classes else noise["x0"] / noise["x0"].std()
     model, chance = dv.forest("x0 ~ .", noise, prepare=[dv.KeepBest(10)], trees=60), 0.5 if classes else 1
     leaky = dv.forest(f"x0 ~ {' + '.join(model.terms)}", noise, trees=60)
-    assert leaky.oob_error < 0.8 * chance < model.oob_error
+    assert leaky.oob_error < 0.9 * chance < model.oob_error
     close(
         model.oob_error, ((model.fitted >= 0.5) != noise["x0"]).mean() if classes else (model.residuals() ** 2).mean()
     )

@@ -36,7 +36,7 @@ def event_of(response: Response) -> int:
 
 
 class Bags:
-    """The trees' samples, which the seed gives again at any time. Small trees share a generator and a thread, in lots."""
+    """The trees' samples, which the seed gives again at any time. A lot of small trees shares a generator."""
 
     def __init__(self, training: Training, levels: Array, seed: Seed, lot: int = 0, stream: tuple = (0,)) -> None:
         self.training, self.bounds, self.seed, self.stream = training, bounds_of(levels), seed, stream
@@ -76,7 +76,8 @@ class Verdict:
     def __add__(self, other: "Verdict") -> "Verdict":
         names = ("positions", "y", "weights", "predictions", "guesses")
         errors = np.average([self.errors, other.errors], axis=0, weights=[self.weights.sum(), other.weights.sum()])
-        return Verdict(*(np.concatenate([getattr(self, name), getattr(other, name)]) for name in names), errors)
+        joined = {name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in names}
+        return Verdict(**joined, errors=errors)
 
     def by_row(self, positions: Array) -> Array:
         """The mean prediction for each of these rows of the table."""

@@ -85,7 +85,8 @@ def chosen_decay(
     folds = [fold for repeat in range(repeats) for fold in _folds(settings, setup, examples, repeat)]
     found: dict[int, Array] = {}
     # The curve has level stretches and false dips, so its whole range is seen before going downhill.
-    wanted = [_DECAYS.index(decay) for decay in (0.01, 0.1, 1, 10, 100)]
+    # From about 10 up a small table's weights vanish, so a weak pattern shows only at 3.
+    wanted = [_DECAYS.index(decay) for decay in (0.01, 0.1, 1, 3, 10, 100)]
     while wanted:
         for at in wanted:
             found[at] = _validated(settings, setup, folds, _DECAYS[at] * unit, 1 if tally else _LOTS, progress)

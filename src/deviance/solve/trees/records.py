@@ -23,7 +23,7 @@ integer: Any = np.int64  # numba compiles a function afresh for a constant argum
 
 
 def run(large_kernel: Any, *arguments: Any) -> Any:
-    """Calls it. Compiling makes millions of objects, so the first call does without the collector's passes over them."""
+    """Calls it. Compiling makes millions of objects, so the first call pauses the garbage collector."""
     if large_kernel.overloads or not gc.isenabled():
         return large_kernel(*arguments)
     gc.disable()
