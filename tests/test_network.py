@@ -286,3 +286,11 @@ def test_impossible_options_are_refused(options, words):
 def test_weights_that_decay_to_nothing_are_noted():
     flat, usual = (dv.network("y ~ x2 + x5", table("german"), decay=decay, restarts=1) for decay in (1e4, 0.1))
     assert "same prediction" in str(flat) and "same prediction" not in str(usual)
+
+
+def test_on_a_little_noise_the_default_is_no_worse_than_a_constant():
+    for seed in range(4):
+        frame = pd.DataFrame(np.random.default_rng(seed).standard_normal((540, 4)), columns=list("abcy"))
+        training, new = frame[:40], frame[40:]
+        errors = dv.network("y ~ .", training).predict(new) - new["y"]
+        assert (errors**2).mean() < 1.05 * ((training["y"].mean() - new["y"]) ** 2).mean()

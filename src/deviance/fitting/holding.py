@@ -20,21 +20,26 @@ from deviance.solve.whole import whole_outcome
 _DEALING = 4  # a stream of random numbers
 
 
+def _dealt_cases(setup: Setup, folds: int, seed: Seed) -> Array | None:
+    """For each fold that gets any, how many of each row's cases; or None if the table is no tally."""
+    if not is_tally(setup):
+        return None
+    counts, folds = np.asarray(whole_outcome(setup.parts).weights, np.int64), whole_number("folds", folds, 2, 1_000)
+    dealt = generator(seed, _DEALING).multinomial(counts, np.full(folds, 1 / folds)).T
+    return filled if len(filled := dealt[dealt.any(axis=1)]) > 1 else None
+
+
 class Folds:
     """Of rows; or for a count of folds on a tally, of the cases that the rows count."""
 
     def __init__(self, setup: Setup, folds: int | str, seed: Seed) -> None:
-        self._setup, self._counts = setup, None
-        self.of_cases = isinstance(folds, int) and is_tally(setup)
-        if self.of_cases:
-            counts = np.asarray(whole_outcome(setup.parts).weights, np.int64)
-            count = whole_number("The number of folds", folds, 2, 1_000)
-            dealt = generator(seed, _DEALING).multinomial(counts, np.full(count, 1 / count)).T
-            self._counts = dealt[(dealt.sum(axis=1) > 0) & (dealt.sum(axis=1) < counts.sum())]
-            self._totals, self.count = counts, len(self._counts)
-        else:
+        self._setup, self._counts = setup, _dealt_cases(setup, folds, seed) if isinstance(folds, int) else None
+        self.of_cases = self._counts is not None
+        if self._counts is None:
             self._codes = fold_codes(setup, folds if isinstance(folds, str) else min(folds, setup.rows), seed)
             self.count = int(self._codes.max()) + 1
+        else:
+            self._totals, self.count = self._counts.sum(axis=0), len(self._counts)
 
     def held(self, fold: int) -> Array:
         """For each row of the table, the share of its weight that is in the fold."""
