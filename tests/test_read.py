@@ -160,3 +160,20 @@ def test_example_tables_are_the_tutorials(name):
 def test_example_tables_declare_their_levels():
     assert list(dv.dataset("fgl").type.cat.categories) == ["WinF", "WinNF", "Veh", "Con", "Tabl", "Head"]
     assert list(dv.dataset("default").student.cat.categories) == ["No", "Yes"]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "id,tags,y\n1,a|b,2.5\n2,c|d,3\n3,a|d,4\n",
+            {"id": [1, 2, 3], "tags": ["a|b", "c|d", "a|d"], "y": [2.5, 3, 4]},
+        ),
+        ("a, b\nx;y, 1\nq;r, 2\nu;v, 3\n", {"a": ["x;y", "q;r", "u;v"], "b": [1, 2, 3]}),
+        ("a,b\nx;y,1\nx;y;z,2\nq;r,3\n", {"a": ["x;y", "x;y;z", "q;r"], "b": [1, 2, 3]}),
+        ("Prices, 2024\na;b, EUR\nx;1,5\ny;2,5\n\nSource: a, b\n", {"a": ["x", "y"], "b, EUR": [1.5, 2.5]}),
+    ],
+)
+def test_a_mark_within_cells_is_not_the_separator(text, expected, tmp_path):
+    (path := tmp_path / "marks.csv").write_text(text)
+    assert dv.read(path).to_dict("list") == expected

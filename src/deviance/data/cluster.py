@@ -15,8 +15,9 @@ from dask.optimization import cull
 from dask.task_spec import Alias, DataNode, Task, TaskRef
 
 from deviance.data.convert import labels_of
+from deviance.data.snapshots import column_reader
 from deviance.data.stream import HEAD_ROWS, Dataset, Found, Job, NeedsColumn, Run
-from deviance.data.table import column_reader, positions_by_name
+from deviance.data.table import positions_by_name
 from deviance.runtime.closures import pickled
 from deviance.runtime.errors import DevianceError, listing
 from deviance.runtime.scratch import reuse_memory

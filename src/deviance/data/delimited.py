@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from typing import Any
 
 import pyarrow as pa
@@ -84,12 +84,7 @@ def _separator(lines: list[str], options: Options) -> str:
     # Spaces between words must not compete with a mark that is on most of the lines.
     marks = [mark for mark in ",;\t|" if 2 * sum(mark in line for line in filled) > len(filled)]
     if len(marks) > 1:
-        # Commas are common within cells, and the other marks are not.
-        for mark in (mark for mark in marks if mark != ","):
-            widths = [len(row.cells) for row in _rows(filled, mark)]
-            if len(set(widths[min(len(widths) // 3, 5) :])) == 1 and widths[-1] > 1 and widths.count(widths[-1]) > 1:
-                return mark
-        return max(marks, key=lambda mark: _agreement(filled, mark))
+        return _likeliest(marks, filled)
     if marks and (marks[0] in filled[0] or marks[0] != ","):
         return marks[0]
     words = [row.cells for row in _rows(lines, SPACES)]
@@ -102,12 +97,30 @@ def _separator(lines: list[str], options: Options) -> str:
     return SPACES if spaced else marks[0] if marks else next((m for m in ",;\t|" if m in filled[0]), ",")
 
 
+def _likeliest(marks: list[str], lines: list[str]) -> str:
+    """Commas are common within cells, and the other marks are not."""
+    for mark in (mark for mark in marks if mark != ","):
+        marked = [at for at, line in enumerate(lines) if mark in line]
+        if marked[0] and _is_comma_table(lines[marked[0] - 1 : marked[-1] + 1]):
+            continue
+        widths = [len(row.cells) for row in _rows(lines[: marked[-1] + 1], mark)]
+        if len(set(widths[min(len(widths) // 3, 5) :])) == 1 and widths[-1] > 1 and widths.count(widths[-1]) > 1:
+            return mark
+    return max(marks, key=lambda mark: _agreement(lines, mark))
+
+
+def _is_comma_table(lines: list[str]) -> bool:
+    """Whether commas split the first line as they do the others. A title's are followed by a space."""
+    is_prose = ", " in lines[0] and not all(", " in line for line in lines)
+    return "," in lines[0] and not is_prose and len({len(row.cells) for row in _rows(lines, ",")}) == 1
+
+
 def _agreement(lines: list[str], mark: str) -> tuple[int, int, bool]:
-    """How well a mark splits the lines into rows of one width, with no quote left inside a cell."""
+    """The longest run of rows that a mark splits alike, and then how few quotes it leaves inside cells."""
     rows = [row.cells for row in _rows(lines, mark)]
-    widths = Counter(len(cells) for cells in rows if len(cells) > 1)
+    runs = [len(list(run)) for width, run in groupby(map(len, rows)) if width > 1]
     stray_quotes = sum(any('"' in cell for cell in cells) for cells in rows)
-    return max(widths.values(), default=0), -stray_quotes, mark != ","
+    return max(runs, default=0), -stray_quotes, mark != ","
 
 
 def cells_in(line: str, separator: str) -> list[str]:

@@ -15,6 +15,7 @@ import pyarrow as pa
 from deviance.data.arrow import with_plain_factors
 from deviance.data.columns import Array, Column, Factor, column_name, taken
 from deviance.data.convert import UnusableColumn, labels_of, to_column
+from deviance.data.snapshots import column_reader, copied, of_mapping, of_polars
 from deviance.data.source import Source, not_in_memory
 from deviance.runtime.errors import DevianceError, listing, suggestion
 from deviance.runtime.threads import ordered_map
@@ -193,7 +194,7 @@ def with_array(table: Table, name: str, given: Any) -> Table:
                 "Make them a column, or use to_numpy() to go by position."
             )
         given = given.loc[table.index]
-    values = _copied(given, noun)
+    values = copied(given, noun)
     if len(values) != table.size:
         raise DevianceError(
             f"There are {len(values):,} {noun} for {table.size:,} rows. Give a column name, or a value for each row."
@@ -243,9 +244,9 @@ def as_table(data: Any) -> Table:
         formats = frame.attrs.get(DATE_FORMATS)
         return replace(table, date_formats=dict(formats)) if isinstance(formats, dict) else table
     if isinstance(data, Mapping):
-        return _from_mapping(data)
+        return _table(*of_mapping(data))
     if hasattr(data, "collect_schema") and hasattr(data, "lazy"):  # polars
-        return _from_polars(data.collect() if hasattr(data, "collect") else data)
+        return _table(*of_polars(data))
     if hasattr(data, "__arrow_c_stream__"):
         arrow = pa.table(data.to_frame() if hasattr(data, "to_frame") else data)
         return _table(arrow.column_names, lambda at: with_plain_factors(arrow.select([at])).column(0), arrow.num_rows)
@@ -253,11 +254,6 @@ def as_table(data: Any) -> Table:
         f"The data cannot be a {type(data).__name__}. "
         "Pass a pandas, polars, pyarrow or Dask table, a dict of columns, a file path or a scan."
     )
-
-
-def column_reader(frame: pd.DataFrame) -> Callable[[int], Any]:
-    """Every public way makes a Series of each column, which adds a sixth to a small fit."""
-    return getattr(frame, "_get_column_array", None) or (lambda position: frame.iloc[:, position])
 
 
 def _table(keys: Sequence[Any], column_at: Callable[[int], Any], size: int, index: Any = None) -> Table:
@@ -272,53 +268,3 @@ def positions_by_name(keys: tuple[str, ...]) -> dict[str, int]:
     if repeated := [repr(name) for name, count in Counter(names).items() if count > 1]:
         raise DevianceError(f"The table has duplicate column names: {listing(repeated)}. Rename or drop them.")
     return {name: position for position, name in enumerate(names)}
-
-
-def _from_polars(frame: Any) -> Table:
-    columns = frame.get_columns()  # each a snapshot, which costs nothing
-    return _table(frame.columns, lambda at: _polars_values(columns[at]), frame.height)
-
-
-def _polars_values(series: Any) -> Any:
-    if series.dtype.is_object():  # which Arrow would show as addresses
-        return series.to_list()
-    if str(series.dtype).endswith("Int128"):  # which Arrow lacks
-        series = series.cast(float)
-    return with_plain_factors(pa.table(series.to_frame())).column(0)
-
-
-def _from_mapping(data: Mapping[Any, Any]) -> Table:
-    columns = {key: _copied(values, key) for key, values in data.items()}
-    # Single values alone make one row; beside columns they repeat.
-    lengths = {key: len(values) for key, values in columns.items() if not _is_single(data[key])}
-    if len(set(lengths.values())) > 1:
-        sizes = listing(f"{key} has {length:,}" for key, length in lengths.items())
-        raise DevianceError(f"The columns differ in length: {sizes}. Give each a value for every row.")
-    size = next(iter(lengths.values()), 1 if columns else 0)
-    indexes = [values.index for values in columns.values() if isinstance(values, pd.Series)]
-    if any(not index.equals(indexes[0]) for index in indexes):
-        raise DevianceError("The Series have different indexes. Align them in a DataFrame first.")
-    full = [values if key in lengths else values.repeat(size) for key, values in columns.items()]
-    return _table(list(columns), full.__getitem__, size, indexes[0] if indexes else None)
-
-
-def _is_single(values: Any) -> bool:
-    return isinstance(values, str) or not hasattr(values, "__len__")
-
-
-def _copied(values: Any, key: Any) -> Any:
-    if _is_single(values):
-        return np.array([values], dtype=None if type(values) in (float, int, bool) else object)
-    if isinstance(values, pd.Series):
-        return values.copy(deep=False)
-    if isinstance(values, pa.Array | pa.ChunkedArray):
-        return values
-    if isinstance(values, Mapping | set) or len(getattr(values, "shape", (0,))) != 1:
-        raise DevianceError(f"Column {key!r} must be a list or a one-dimensional array.")
-    if hasattr(values, "__arrow_c_stream__"):
-        return _polars_values(values) if hasattr(values, "to_frame") else pa.chunked_array(values)
-    if isinstance(values, np.ma.MaskedArray):
-        return pa.array(values.copy())
-    if isinstance(values, np.ndarray | pd.api.extensions.ExtensionArray):
-        return values.copy()
-    return pd.Series(values).array if isinstance(values, pd.Index) else list(values)

@@ -8,7 +8,8 @@ import pandas as pd
 
 from deviance.data.columns import Array, gaps_in
 from deviance.data.frames import to_frame
-from deviance.data.table import Table, column_reader
+from deviance.data.snapshots import column_reader
+from deviance.data.table import Table
 from deviance.display.document import Document, Grid, Lines, Section
 from deviance.display.figures.kinds import Drawings, Plottable
 from deviance.display.grids import grids, noted
