@@ -57,6 +57,11 @@ def test_an_update_keeps_the_package_in_a_name(data):
     assert dv.lm("y ~ z + splines::ns(x, 2)", data).update("~ . - splines::ns(x, 2)").terms == ["z"]
 
 
+def test_levels_that_differ_in_the_shape_of_a_mark():
+    with refuses("O’Neil", "punctuation"):
+        dv.model_matrix("~ name", {"name": ["O'Neil", "O’Neil", "Kim"]})
+
+
 def test_natural_splines_go_on_straight(data):
     far = dv.lm("y ~ ns(x, 4)", data).predict({"x": [10, 20, 30]})
     close(far[2] - far[1], far[1] - far[0], 1e-10)
@@ -110,6 +115,8 @@ def test_dates_can_be_subtracted_and_compared():
         ("y ~ cut(x, quantile(z))", ["quantiles of x"]),
         ("y ~ cut(x, seq(0, 1, -1))", ["by must be"]),
         ("y ~ as.numeric(a)", ["as.numeric(factor(a))"]),
+        ("y ~ d$x", ["column alone"]),
+        ("Surv(y, l) ~ x", ["Survival models"]),
         ("y ~ I(2)", ["uses no column"]),
         ("y ~ x + 2", ["cannot be a term"]),
         ("y ~ x:offset(z)", ["offset cannot"]),

@@ -303,3 +303,59 @@ def linear(formula="size ~ x", rows=None):
 def test_bad_input_is_named(job, words):
     with refuses(*words):
         job()
+
+
+@pytest.fixture(scope="module")
+def many_levels():
+    random = np.random.default_rng(3)
+    frame = pd.DataFrame(
+        {"x": random.normal(size=4000), "z": random.normal(size=4000), "w": random.uniform(1, 3, 4000)}
+    )
+    frame["g"], frame["site"] = random.integers(60, size=4000), random.integers(25, size=4000)
+    return frame.assign(y=frame.x + random.normal(size=4000), count=random.poisson(np.exp(1 + frame.x / 3)))
+
+
+def test_clustered_errors_with_a_coded_factor(many_levels):
+    """HC3 is the jackknife over clusters, with weights too."""
+    model = dv.lm("y ~ x + factor(g) + factor(g):z", many_levels, weights="w")
+    design, w = dv.model_matrix(model.formula, many_levels), many_levels.w
+    bread = np.linalg.inv(design.T @ design.mul(w, axis=0))
+    moves = design.mul(w * model.residuals(), axis=0).groupby(many_levels.site).sum().values @ bread
+    close(model.robust("HC0", "site").vcov, moves.T @ moves * 25 / 24, 1e-8)
+    moves = np.array([model.refit(many_levels[many_levels.site != site]).coef - model.coef for site in range(25)])
+    close(model.robust("HC3", "site").vcov, moves.T @ moves, 1e-8)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_margins_of_many_levels(family, many_levels):
+    model = dv.glm("count ~ x + factor(g)", many_levels, family=family)
+    design = dv.model_matrix(model.formula, many_levels)
+    first = design.assign(**dict.fromkeys(design.columns[2:], 0.0))
+    sides = first.assign(**{"factor(g)7": 1.0}), first
+    means = [model.predict(many_levels.assign(g=level)) for level in (7, 0)]
+    slopes = [
+        side.mul(mean if family == "poisson" else 1, axis=0).mean() for side, mean in zip(sides, means, strict=True)
+    ]
+    gradient = slopes[0] - slopes[1]
+    expected = [(means[0] - means[1]).mean(), np.sqrt(gradient @ model.vcov @ gradient)]
+    close(model.margins("g").loc["g7", ["estimate", "se"]], expected, 1e-8)
+
+
+def test_collinearity_does_not_depend_on_where_zero_lies(many_levels):
+    def verdict(formula, frame):
+        return dv.lm(formula, frame).check().table.loc["collinearity"]
+
+    shifted = many_levels.assign(x=many_levels.x + 50, z=many_levels.z + 20)
+    near, far = (verdict("y ~ x * z + I(x^2) + w", frame) for frame in (many_levels, shifted))
+    assert far.verdict == "ok"
+    close(far.statistic, near.statistic)
+    assert verdict("y ~ x * z + w", shifted.assign(w=shifted.x + shifted.w / 10)).verdict == "serious"
+
+
+def test_sequential_squares_with_aliased_and_nearly_aliased_terms(many_levels):
+    frame = many_levels.assign(near=many_levels.x + 1e-6 * many_levels.z, twin=many_levels.g % 2)
+    terms = ["1", "x", "factor(g)", "twin", "near", "w"]
+    fits = [dv.lm("y ~ " + " + ".join(terms[: count + 1]), frame) for count in range(6)]
+    found = dv.anova(fits[-1])
+    assert list(found.df[:-1]) == [1, 59, 0, 1, 1]
+    close(found.sum_sq[:-1], -np.diff([each.deviance for each in fits]), 1e-6, 1e-8)

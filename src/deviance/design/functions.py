@@ -17,6 +17,8 @@ from deviance.design.text import not_numbers
 from deviance.formula.nodes import Call, Name, Node
 from deviance.runtime.errors import DevianceError, suggestion
 
+_KNOWN_AS = {"C": "factor", "ln": "log", "s": "ns", "logit": "qlogis"}
+
 
 @dataclass(frozen=True)
 class Use:
@@ -71,7 +73,9 @@ def bind(call: Call) -> tuple[Function, Arguments, list[Node]]:
 def _advice(name: str) -> str:
     if name in ("c", "seq"):
         return f"{name}() lists an option's values, as in knots = {name}(1, 2), or follows %in%. "
-    nearest = suggestion({"C": "factor", "ln": "log"}.get(name, name.removeprefix("np.")), FUNCTIONS)
+    if name in ("Surv", "strata", "Error"):
+        return "Survival models and error strata are not supported. "
+    nearest = suggestion(_KNOWN_AS.get(name, name.removeprefix("np.")), FUNCTIONS)
     return f"{nearest} " if nearest.startswith("Did") else ""
 
 

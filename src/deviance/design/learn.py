@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
 
-from deviance.data.columns import Column, Factor, Levels, Numbers
+import numpy as np
+
+from deviance.data.columns import Column, Factor, Levels, Numbers, label
 from deviance.data.source import Source
 from deviance.data.table import GIVEN_FOLDS, GIVEN_WEIGHTS, Chunk, Table
 from deviance.design.blueprint import Blueprint, evaluate
@@ -23,6 +25,7 @@ from deviance.formula.terms import Terms, expand, has_dot
 from deviance.runtime.errors import DevianceError, check_choice, listing, suggestion
 
 _TRUTH_LEVELS = Levels((False, True))
+_MOST_SPELLED = 10_000
 
 
 @dataclass(frozen=True)
@@ -104,10 +107,21 @@ def expanded(formula: Formula, table: Table, weights: str | None, aside: str | N
 
 
 def holds_identifiers(table: Table, name: str) -> bool:
-    table = table.whole or table
+    whole = table.whole or table
+    return whole.remembered(("identifiers", name), lambda: _holds_identifiers(whole, name))
+
+
+def _holds_identifiers(table: Table, name: str) -> bool:
     column = table.chunks.first()[name] if name in table.names else None
     if not isinstance(column, Factor) or 2 * len(column.levels) < min(len(column.codes), 40):
         return False
+    if not table.is_streamed and len(column.codes) == table.size:  # counted as an array, and spelled for a sample
+        counts = column.counts()
+        present = np.flatnonzero(counts)
+        if 5 * len(present) <= 4 * counts.sum():
+            return False
+        if len(present) > _MOST_SPELLED:
+            return is_identifier({label(column.levels[at]): 1 for at in present[:: len(present) // _MOST_SPELLED]})
     try:
         return is_identifier(Tally.over(table, name).present)
     except TooManyLevels:

@@ -16,6 +16,7 @@ _TIME = r"([ T]\d\d?:\d\d.{0,20})?"
 _DAY_AND_MONTH = re.compile(r"\d\d?([-./])(\d\d?|[A-Za-z]{3})\1(\d\d|\d{4})" + _TIME)
 _YEAR_FIRST = re.compile(r"(\d{4})[-./년] ?(\d\d?)[-./월] ?(\d\d?)[.일]?" + _TIME)
 _IDENTIFIER_LEVELS = 20
+_PLAIN_MARKS = str.maketrans("‘’“”–—", "''\"\"--")
 
 
 @lru_cache(maxsize=4096)
@@ -56,14 +57,13 @@ def check_meant_as_factor(name: str, counts: Mapping[str, int], row_of: Callable
         raise DevianceError(f"Column {name} {problem}. {repair}, or write factor({name}) if they are labels.")
     spellings = defaultdict(list)
     for text in counts:
-        spellings[" ".join(unicodedata.normalize("NFKC", text).split()).casefold().removesuffix(".") or text].append(
-            text
-        )
+        plain = " ".join(unicodedata.normalize("NFKC", text).translate(_PLAIN_MARKS).split())
+        spellings[plain.casefold().removesuffix(".") or text].append(text)
     if len(spellings) < len(counts):
         clashes = [texts for texts in spellings.values() if len(texts) > 1]
         cells = "; ".join(" and ".join(f"{t!r} in {row_of(t)}" for t in texts[:3]) for texts in clashes[:3])
         raise DevianceError(
-            f"Column {name} has levels that differ only in letter case, spaces or a full stop: {cells}. "
+            f"Column {name} has levels that differ only in letter case, spaces or punctuation: {cells}. "
             f"Spell them alike, read the file with merge_case=True, or write factor({name}) if they really differ."
         )
 

@@ -111,6 +111,8 @@ def _syntax_message(text: str, error: UnexpectedInput) -> str:
         advice = "Close the parenthesis." if text.count("(") > text.count(")") else "Complete the last term."
     elif isinstance(error, UnexpectedCharacters) and text[position] in "`'\"":
         advice = "Close the quote."
+    elif text[position] == "$":
+        advice = "Name the column alone, without its table. Put a name that has a $ in `backticks`."
     else:
         advice = "Join terms with +, and put a name that has spaces or symbols in `backticks`."
     problem = "ends too soon" if ended else f"has a syntax error at character {position + 1}"

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import solve_triangular
 
+from deviance.data.columns import Array
 from deviance.fitting.fit import Fit
 from deviance.inference import nesting
 from deviance.inference.tests import tested_rise, uses_f, without
@@ -19,9 +21,13 @@ def _labelled(columns: dict[str, Any], index: Sequence[Any], use_f: bool) -> pd.
 def sequential(fit: Fit, test: str | None) -> pd.DataFrame:
     """Each term added to those before it."""
     use_f, labels = uses_f(fit, test), fit.blueprint.terms.labels
-    rises, dfs = np.array([*without(fit, [range(t, len(labels)) for t in range(len(labels))]), (0.0, 0)]).T
-    with np.errstate(invalid="ignore"):
-        gains, df = np.maximum(-np.diff(rises), 0), -np.diff(dfs)
+    if fit.family.is_least_squares and fit.rank:
+        gains, df = _sums_of_squares(fit)
+        rises, dfs = (np.append(np.cumsum(each[::-1])[::-1], 0) for each in (gains, df))
+    else:
+        rises, dfs = np.array([*without(fit, [range(t, len(labels)) for t in range(len(labels))]), (0.0, 0)]).T
+        with np.errstate(invalid="ignore"):
+            gains, df = np.maximum(-np.diff(rises), 0), -np.diff(dfs)
     statistic, p = tested_rise(fit, gains, df, use_f)
     deviance = fit.estimates.deviance
     if fit.recipe.fitter == "lm":
@@ -31,6 +37,16 @@ def sequential(fit: Fit, test: str | None) -> pd.DataFrame:
         return _labelled(columns, [*labels, "Residuals"], use_f)
     changes = np.pad([df, gains, statistic, p], [(0, 0), (1, 0)], constant_values=np.nan)
     return _deviance_table(changes, fit.df_residual + dfs, deviance + rises, ["NULL", *labels], use_f)
+
+
+def _sums_of_squares(fit: Fit) -> tuple[Array, Array]:
+    """What each term adds, and its rank. One triangular factor gives all, as the basis keeps the columns' order."""
+    estimates, layout = fit.estimates, fit.blueprint.layout
+    root = np.linalg.cholesky(estimates.covariance[::-1, ::-1])
+    squares = solve_triangular(root, estimates.coefficients[::-1], lower=True)[::-1] ** 2
+    terms = np.searchsorted([span.start for span in layout.spans], estimates.basis.kept, "right")  # 0 is the intercept
+    count = len(layout.spans) + 1
+    return np.bincount(terms, squares, count)[1:], np.bincount(terms, minlength=count)[1:].astype(float)
 
 
 def _deviance_table(changes: Any, df_residual: Any, deviances: Any, index: Sequence[Any], use_f: bool) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from deviance.fitting.fit import Fit
 from deviance.fitting.residuals import residuals_of
 from deviance.fitting.scored import Scored, gathered
 from deviance.fitting.training import left_by_design, outcome_of, scored_training, scores_and_weights, training_parts
+from deviance.inference.influence import dense_width
 from deviance.solve.multinomial import Multinomial
 
 _SMALL = 5_000  # rows, up to which Shapiro-Wilk is calibrated and Durbin-Watson's exact moments matter
@@ -61,7 +62,7 @@ class Residuals:
     def curvature(self) -> Finding | None:
         """The strongest score test for the square of a numeric term or of the linear predictor, after Bonferroni."""
         fit, layout = self.fit, self.fit.blueprint.layout
-        parts = scored_training(fit, 3 * fit.rank, pack=False, parts=self.parts)
+        parts = scored_training(fit, 3 * dense_width(fit), pack=False, parts=self.parts)
         first = parts.first()
         plain = [
             term[0].variable

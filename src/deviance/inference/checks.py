@@ -37,16 +37,18 @@ class Verdict:
 
 @dataclass(frozen=True, repr=False)
 class Checks(Document):
-    """The verdicts. `table` holds them as data, and `problems` names the checks that did not pass."""
+    """A verdict on each assumption of a model: "ok", "warning" or "serious"."""
 
     verdicts: tuple[Verdict, ...]
 
     @cached_property
     def table(self) -> pd.DataFrame:
+        """A row for each check: `verdict`, `test`, `statistic`, `p`, `effect` and its `measure`, and `advice`."""
         return pd.DataFrame(map(asdict, self.verdicts), columns=list(Verdict.__annotations__)).set_index("check")
 
     @property
     def problems(self) -> list[str]:
+        """The names of the checks that did not pass."""
         return [each.check for each in self.verdicts if each.verdict != "ok"]
 
     def _sections(self) -> list[Section]:
@@ -159,17 +161,22 @@ def _influential_rows(fit: Fit) -> Iterator[Verdict]:
         yield _measured("influential rows", "largest Cook's distance", float(cooks.max()), len(rows) > 0, advice)
 
 
+def inflation_per_df(fit: Fit) -> pd.Series:
+    """Each term's variance inflation, comparable between terms and whatever the origin of the columns."""
+    return influence.vif(fit, essential=True) ** [1 / len(span) for span in fit.blueprint.layout.spans]
+
+
 def _collinearity(fit: Fit) -> Iterator[Verdict]:
     if len(fit.estimates.basis.aliases):
         yield _measured(
             "collinearity", "largest VIF", math.inf, 2, "Some columns are aliased. Drop them; see the notes."
         )
-    elif len(spans := fit.blueprint.layout.spans) > 1:
-        inflation = (influence.vif(fit) ** [1 / len(span) for span in spans]).sort_values(ascending=False)
+    elif len(fit.blueprint.layout.spans) > 1:
+        inflation = inflation_per_df(fit).sort_values(ascending=False)
         largest = float(inflation.iloc[0])
         advice = (
             f"{listing(inflation.index[inflation > 4])} overlap with other terms, which widens their intervals. "
-            "Drop or combine some, or centre columns that enter powers and interactions."
+            "Drop or combine some."
         )
         yield _measured(
             "collinearity",

@@ -1,13 +1,12 @@
 """Predictions as one column varies and the others are held."""
 
-import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from deviance.data.columns import Array, Column, Levels
+from deviance.data.columns import Array, Column, Levels, column_name
 from deviance.data.table import as_table
 from deviance.design.factors import Tally
 from deviance.fitting.base import BaseFit
@@ -47,14 +46,15 @@ def is_discrete(fit: BaseFit, name: str) -> bool:
 def levels_of(fit: BaseFit, name: str, column: Column | Tally) -> tuple[Any, ...]:
     """The values of a discrete column, the baseline first."""
     present = (column if isinstance(column, Tally) else Tally.of(column)).levels()
+    by_label = dict(zip(present.labels, present.values, strict=True))
     for node, coding in zip(fit.blueprint.terms.variables, fit.blueprint.codings, strict=True):
-        if isinstance(coding, Levels) and nodes.names_in(node) == [name] and set(coding.labels) == set(present.labels):
-            return tuple(present.values[present.labels.index(text)] for text in coding.labels)
+        if isinstance(coding, Levels) and nodes.names_in(node) == [name] and set(coding.labels) == by_label.keys():
+            return tuple(by_label[text] for text in coding.labels)
     return present.values
 
 
 def predictor_named(name: Any, columns: list[str]) -> str:
-    name = unicodedata.normalize("NFC", str(name))
+    name = column_name(name)
     if name not in columns:
         raise DevianceError(f"The model does not use a column {name!r}. {suggestion(name, columns)}")
     return name
@@ -101,11 +101,11 @@ def _spread(fit: BaseFit, name: str, held: Tally | Spread) -> Any:
     if isinstance(held, Tally):
         return levels_of(fit, name, held)
     few = len(held.distinct) <= FEW
-    return _as_kind(held.distinct if few else np.linspace(held.low, held.high, _GRID_POINTS), held)
+    return _as_kind(held.distinct if few else np.linspace(held.moments.low, held.moments.high, _GRID_POINTS), held)
 
 
 def _typical(held: Tally | Spread) -> Any:
     """The mean, or the commonest level."""
     if isinstance(held, Tally):
         return held.commonest
-    return _as_kind(float(held.mean), held)
+    return _as_kind(held.moments.mean, held)

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from deviance.data.columns import Array, Factor, Numbers, taken
+from deviance.data.moments import Moments
 from deviance.design.factors import Tally
 from deviance.fitting.base import BaseFit
 from deviance.fitting.likelihood import positions_of
@@ -21,35 +23,23 @@ class Spread:
     """Of numbers, without their gaps. Those of different rows add up."""
 
     kind: str
-    count: int
-    mean: float
-    squares: float
-    low: float
-    high: float
+    moments: Moments
     distinct: Array  # all of them, or else more than `FEW`
 
     @staticmethod
     def of(column: Numbers) -> "Spread":
         values = column.floats()
-        if not len(values := values[~np.isnan(values)]):
-            return Spread(column.kind, 0, np.nan, np.nan, np.nan, np.nan, values)
-        distinct = np.unique(values[:1000])
-        distinct = distinct if len(distinct) > FEW else np.unique(values)
-        figures = values.mean(), values.var() * len(values), values.min(), values.max()
-        return Spread(column.kind, len(values), *figures, distinct[: FEW + 1])
+        distinct = _distinct(values[:1000])
+        distinct = distinct if len(distinct) > FEW else _distinct(values)
+        return Spread(column.kind, Moments.of(values), distinct)
 
     def __add__(self, other: "Spread") -> "Spread":
-        if not (self.count and other.count):
-            return self if self.count else other
-        count, gap = self.count + other.count, other.mean - self.mean
-        squares = self.squares + other.squares + gap**2 * self.count * other.count / count
-        ends = min(self.low, other.low), max(self.high, other.high)
-        distinct = np.union1d(self.distinct, other.distinct)[: FEW + 1]
-        return Spread(self.kind, count, self.mean + gap * other.count / count, squares, *ends, distinct)
+        kind = self.kind if self.moments.count else other.kind
+        return Spread(kind, self.moments + other.moments, _distinct(np.append(self.distinct, other.distinct)))
 
-    @property
-    def deviation(self) -> float:
-        return float(np.sqrt(self.squares / max(self.count, 1)))
+
+def _distinct(values: Array) -> Array:
+    return np.sort(pd.unique(values[~np.isnan(values)]))[: FEW + 1]
 
 
 def held_in(fit: BaseFit, names: Sequence[str], discrete: Sequence[str], raw: bool) -> dict[str, Tally | Spread]:

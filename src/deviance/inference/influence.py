@@ -1,5 +1,8 @@
 """How much each row, and each term, bears on a fit: influence, variance inflation, and the Hauck-Donner effect."""
 
+import math
+from collections import defaultdict
+
 import numpy as np
 import pandas as pd
 
@@ -10,10 +13,11 @@ from deviance.fitting.likelihood import check_gatherable, positions_of
 from deviance.fitting.residuals import residuals_of
 from deviance.fitting.scored import Scored
 from deviance.fitting.streamed import counting_fits
-from deviance.fitting.training import outcome_of, problem_of, scored_training, scores_and_weights, training_parts
-from deviance.runtime.errors import DevianceError, listing
+from deviance.fitting.training import problem_of, scored_training, scores_and_weights, training_parts
+from deviance.formula.nodes import names_in
+from deviance.runtime.errors import DevianceError, check_flag, listing
 from deviance.runtime.threads import Computing
-from deviance.solve.multinomial import predictor_covariances, with_reference
+from deviance.solve.multinomial import predictor_covariances
 from deviance.solve.newton import Curvature
 
 _MEASURES = ("leverage", "standardised", "studentised", "cooks_distance", "dffits", "covratio")
@@ -21,8 +25,15 @@ _CLASS_MEASURES = ("leverage", "cooks_distance")
 _MAX_CELLS = 500_000_000
 
 
+def dense_width(fit: Fit) -> int:
+    """How many numbers a row needs for its leverage: a factor of many levels counts once, not once a level."""
+    places = builder_for(fit.blueprint.layout, fit.estimates.n).places
+    return (len(places.dense) + len(places.coded)) * math.prod(fit.family.leading)
+
+
 def influence(fit: Fit, dfbetas: bool = True) -> pd.DataFrame:
     """R's measures, a row for each row that counts. Each block writes straight into the result."""
+    check_flag("dfbetas", dfbetas)
     if not fit.rank:
         raise DevianceError("The model has no coefficients for a row to influence.")
     measures = _CLASS_MEASURES if fit.family.leading else _MEASURES
@@ -36,9 +47,7 @@ def influence(fit: Fit, dfbetas: bool = True) -> pd.DataFrame:
             return pd.concat(counting_fits(fit).reduce(lambda own: [influence(own, dfbetas)]))
         positions = positions_of(parts)
         values = np.empty((len(names), len(positions)))
-        to_user = fit.functions @ fit.estimates.covariance
-        to_user /= np.sqrt(np.einsum("jk,jk->j", to_user, fit.functions))[:, None]
-        to_user[fit.aliased | fit.separated] = np.nan
+        to_user = _standardised_moves(fit) if dfbetas else np.zeros(0)
 
         def write(part: Scored) -> None:
             start = int(np.searchsorted(positions, part.rows.positions[0]))
@@ -51,8 +60,17 @@ def influence(fit: Fit, dfbetas: bool = True) -> pd.DataFrame:
                 else:
                     out[len(measures) :] += moved * pull
 
-        scored_training(fit, fit.rank * len(fit.response.classes or "1"), parts=parts).reduce(write)
+        working = fit.rank if dfbetas else dense_width(fit)
+        scored_training(fit, working * len(fit.response.classes or "1"), parts=parts).reduce(write)
     return pd.DataFrame(values.T, fit.training_table.index_at(positions), names, copy=False)
+
+
+def _standardised_moves(fit: Fit) -> Array:
+    """From a change in the score to the change in each coefficient, in its standard errors."""
+    moves = fit.estimates.original(fit.estimates.covariance).T
+    moves /= np.sqrt(np.einsum("jk,jk->j", moves, fit.functions))[:, None]
+    moves[fit.aliased | fit.separated] = np.nan
+    return moves
 
 
 def _of_rows(part: Scored) -> tuple[list[Array], Array]:
@@ -88,8 +106,12 @@ def _of_classes(part: Scored) -> tuple[list[Array], Array]:
     return [np.einsum("nkk->n", hat), np.einsum("kn,kln,ln->n", pulls, covariances, pulls) / part.fit.rank], pulls
 
 
-def vif(fit: Fit) -> pd.Series:
-    """Fox and Monette's generalised variance inflation, from the correlations of the estimates."""
+def vif(fit: Fit, essential: bool = False) -> pd.Series:
+    """Fox and Monette's generalised variance inflation, from the correlations of the estimates.
+
+    With `essential`, a power or interaction is first freed of the earlier terms made of its own columns. That
+    overlap depends only on where their 0 lies, and harms no test of the highest term and no prediction.
+    """
     layout, basis = fit.blueprint.layout, fit.estimates.basis
     if len(basis.aliases):
         aliased = listing(fit.aliased_columns)
@@ -102,40 +124,34 @@ def vif(fit: Fit) -> pd.Series:
         # With a square root of the covariance, nearly collinear terms keep their digits.
         root = basis.original(np.linalg.cholesky(covariance).T)[:, first:]
         root = _triangle(root / np.linalg.norm(root, axis=0))
-        sides = root, np.linalg.inv(root).T
-        values = [
-            np.prod([_triangle(side[:, span.start - first : span.stop - first]).diagonal() for side in sides]) ** 2
-            for span in layout.spans
-        ]
-    return pd.Series(values, list(fit.blueprint.terms.labels), float, "vif")
+        design = np.linalg.inv(root).T  # whose columns lie at the same angles as the real ones
+        spans = [np.array(span) - first for span in layout.spans]
+        for term, lower in _lower_terms(fit).items() if essential else ():
+            own, others = spans[term], np.concatenate([spans[at] for at in lower])
+            shares = np.linalg.lstsq(design[:, others], design[:, own], rcond=None)[0]
+            design[:, own] -= design[:, others] @ shares
+            root[:, others] += root[:, own] @ shares.T
+        logs = [_log_volume(root[:, span]) + _log_volume(design[:, span]) for span in spans]
+        return pd.Series(np.exp(2 * np.array(logs)), list(fit.blueprint.terms.labels), float, "vif")
+
+
+def _lower_terms(fit: Fit) -> dict[int, list[int]]:
+    """For each term that has any, the earlier ones that use only its columns."""
+    uses = [{name for node in term for name in names_in(node)} for term in fit.blueprint.terms.terms]
+    earlier: dict[str, list[int]] = defaultdict(list)
+    found = {}
+    for term, names in enumerate(uses):
+        if lower := sorted(at for name in names for at in earlier[name] if uses[at] <= names):
+            found[term] = lower
+        earlier[min(names)].append(term)
+    return found
 
 
 def _triangle(matrix: Array) -> Array:
     return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
-def hauck_donner(fit: Fit) -> Array:
-    """For each coefficient, whether its Wald statistic would shrink if it moved away from 0 (Yee, 2022)."""
-    family, estimates = fit.family, fit.estimates
-    builder = builder_for(fit.blueprint.layout, estimates.n)
-    toward = (fit.functions @ estimates.covariance).reshape(len(fit.names), *estimates.coefficients.shape)
-
-    def slopes(part: Scored) -> Array:
-        """Of the information in each coefficient's own direction, against that coefficient."""
-        design, outcome, eta = builder.build(part.rows), outcome_of(part), part.finite
-        moves = part.block.times(toward.reshape(-1, toward.shape[-1]))
-        if not family.leading:
-            step = 1e-6 * (np.abs(eta) if family.link.has_units or family.reaches_bound else 1)
-            up, down = (family.derivatives(outcome, eta + sign * step, "expected")[2] for sign in (1, -1))
-            return design.matched_sums(np.square(moves, moves) * ((up - down) / (2 * step)))  # type: ignore[operator]
-        chances, sums = np.exp(part.log_chances), []
-        for k, own in enumerate(moves.reshape(len(eta), -1, len(eta), len(design))):
-            scores = with_reference(own.transpose(1, 0, 2).reshape(len(eta), -1)).reshape(len(chances), -1, len(design))
-            squares = (scores - np.einsum("cjn,cn->jn", scores, chances)) ** 2
-            skew = squares[k + 1] - np.einsum("cjn,cn->jn", squares, chances)
-            sums.append(design.matched_sums(skew * outcome.weighted(chances[k + 1])))
-        return np.concatenate(sums)
-
-    with Computing():
-        total = scored_training(fit, 2 * len(fit.names) * len(fit.response.modelled or "1")).reduce(slopes)
-        return fit.coefficients * total < -2 * fit.covariance.diagonal()
+def _log_volume(columns: Array) -> float:
+    """A logarithm, since the volume of a thousand columns is beyond floating point."""
+    sides = np.linalg.norm(columns) if columns.shape[1] == 1 else _triangle(columns).diagonal()
+    return float(np.log(np.abs(sides)).sum())

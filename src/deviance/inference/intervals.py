@@ -12,6 +12,7 @@ from deviance.fitting.fit import Fit
 from deviance.fitting.predict import for_every_row
 from deviance.fitting.scored import Scored, with_warnings
 from deviance.inference import wald
+from deviance.inference.influence import dense_width
 from deviance.runtime.errors import DevianceError, check_choice
 from deviance.solve.multinomial import log_chance_variances, predictor_covariances
 
@@ -35,7 +36,7 @@ def predict_intervals(
         reach = critical * (se if noise is None else np.sqrt(se**2 + noise[part.rows.numbers]))
         return np.array([eta, se, eta - reach, eta + reach]) if type == "link" else _of_means(fit, eta, se, reach)
 
-    working = fit.rank * len(fit.response.classes or "1")
+    working = dense_width(fit) * len(fit.response.classes or "1")
     values = for_every_row(fit, table, unseen, lambda rows: with_warnings(fit, rows, table.size, statistics, working))
     if values.shape[1] == 1 or len(fit.response.classes) == 2:
         return pd.DataFrame(values[:, -1].T, table.index, list(STATISTICS))

@@ -3,6 +3,7 @@
 Changing a column changes only the terms that use it, so only those are rebuilt.
 """
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -31,7 +32,7 @@ from deviance.runtime.errors import DevianceError
 from deviance.runtime.threads import Computing
 from deviance.solve.multinomial import Multinomial, with_reference
 
-# Sums over rows, by class: the effect, and its gradient through the fit's basis and through the user's columns.
+# Sums over rows, by change and class: the effect, and its gradient through the fit's basis and through the user's columns.
 Sums = tuple[Array, Array, Array]
 _JUMPING = {
     *COMPARISONS,
@@ -94,14 +95,26 @@ class _Predictor:
         changed = [*(blueprint.terms.variables[at] for at in self.variables), *self.offsets]
         factors = any(isinstance(blueprint.codings[at], Levels) for at in self.variables)
         self.has_steps = not self.is_discrete and (factors or any(_jumps(node, name) for node in changed))
+        used = (node for t in terms for node in blueprint.terms.terms[t])
+        self.is_alone = not self.offsets and all(set(nodes.names_in(node)) == {name} for node in used)
         self.spread, self.positive = 1.0, False
         self.levels: tuple[Any, ...] = ()
+        self.coding: Array | None = None  # the design's row for each level, where no other column has a say
 
     def learn(self, held: Tally | Spread) -> None:
         if isinstance(held, Tally):
             self.levels = levels_of(self.fit, self.name, held)
+            if self.is_alone:
+                each = np.arange(len(self.levels))
+                blank: list[Any] = [None] * len(self.fit.blueprint.terms.variables)
+                self.coding = self._design(Rows(each, blank), Factor(each, self.levels))[0].rows(each)
         else:
-            self.spread, self.positive = held.deviation or 1.0, bool(held.low > 0)
+            self.spread, self.positive = math.sqrt(held.moments.squares / held.moments.count) or 1, held.moments.low > 0
+
+    @property
+    def needs_rows(self) -> bool:
+        """Whether the effect takes more than the totals that all plain columns share."""
+        return not (self.is_plain or self.has_steps or (self.coding is not None and self.fit.link_name == "identity"))
 
     @property
     def changes(self) -> list[str]:
@@ -109,42 +122,52 @@ class _Predictor:
             return [f"{label(level)} - {label(self.levels[0])}" for level in self.levels[1:]]
         return ["in steps: see effects()" if self.has_steps else "slope"]
 
-    def _design(self, part: Scored, column: Column) -> tuple[Block, Array]:
+    def _design(self, rows: Rows, column: Column, table: Any = None) -> tuple[Block, Array]:
         """With this column in place of the real one: the part of the design, and of the linear predictors."""
-        blueprint, table = self.fit.blueprint, part.fit.training_table
+        blueprint = self.fit.blueprint
 
         def fetch(name: str) -> Column:
-            found = column if name == self.name else taken(table.column(name), part.rows.numbers)
+            found = column if name == self.name else taken(table.column(name), rows.numbers)
             return conformed(found, blueprint.kinds[name], name, "error")
 
-        scope, variables = Scope(fetch, blueprint.kinds, blueprint.states), list(part.rows.variables)
+        scope, variables = Scope(fetch, blueprint.kinds, blueprint.states), list(rows.variables)
         for at in self.variables:
             node, coding = blueprint.terms.variables[at], blueprint.codings[at]
             value = scope.variable(node)
             variables[at] = recoded(value, coding, node.text, "error") if isinstance(coding, Levels) else value
-        block = self.builder.build(Rows(part.rows.positions, variables))
+        block = self.builder.build(Rows(rows.positions, variables))
         offsets: list[Any] = [scope.variable(node) for node in self.offsets]
         return block, block.times(self.coefficients) + sum(offset.values for offset in offsets)
 
-    def sums(self, part: Scored, mean: _Mean, weights: Array | float) -> list[Sums]:
-        actual = taken(part.fit.training_table.column(self.name), part.rows.numbers)
+    def sums(self, part: Scored, mean: _Mean, weights: Array | float) -> Sums:
+        table = part.fit.training_table
+        actual = taken(table.column(self.name), part.rows.numbers)
         if not self.levels:
             assert isinstance(actual, Numbers)
-            return [self._slope(part, mean, actual)]
-        own_block, own = self._design(part, actual)
-        totals = []
-        for level in self.levels:
-            block, other = self._design(part, Factor(np.zeros(len(part.block), np.int8), (level,)))
-            moved = _Mean(self.fit, mean.eta - own + other, weights)
-            direct = _gradient(block, moved.slope) - _gradient(own_block, moved.slope)
+            values, through_basis, direct = self._slope(part, mean, actual)
+            return values[None], through_basis[None], direct[None]
+        own_block, own = self._design(part.rows, actual, table)
+        rest, totals = mean.eta - own, []
+        for at, level in enumerate(self.levels):
+            if self.coding is None:
+                block, other = self._design(part.rows, Factor(np.zeros(len(part.block), np.int8), (level,)), table)
+                moved = _Mean(self.fit, rest + other, weights)
+                direct = _gradient(block, moved.slope)
+            else:
+                moved = _Mean(self.fit, rest + (self.coefficients @ self.coding[at])[:, None], weights)
+                direct = moved.slope.sum(axis=-1, keepdims=True) * self.coding[at]
+            direct -= _gradient(own_block, moved.slope)
             totals.append((moved.value.sum(axis=1), _gradient(part.block, moved.slope), direct))
-        return [(each[0] - totals[0][0], each[1] - totals[0][1], each[2] - totals[0][2]) for each in totals[1:]]
+        values, through_basis, direct = map(np.array, zip(*totals, strict=True))
+        return values[1:] - values[0], through_basis[1:] - through_basis[0], direct[1:] - direct[0]
 
     def _slope(self, part: Scored, mean: _Mean, actual: Numbers) -> Sums:
         x = actual.floats()
         step = 1e-5 * np.clip(np.nan_to_num(np.abs(x)), 1e-2 * self.spread, self.spread)
         step = np.fmin(step, 1e-4 * x) if self.positive else step  # to stay where a log is defined
-        (up_block, up), (down_block, down) = (self._design(part, Numbers(x + s, actual.kind)) for s in (step, -step))
+        (up_block, up), (down_block, down) = (
+            self._design(part.rows, Numbers(x + s, actual.kind), part.fit.training_table) for s in (step, -step)
+        )
         width = np.nan_to_num((x + step) - (x - step), nan=1.0)
         move = (up - down) / width
         direct = _gradient(up_block, mean.slope / width) - _gradient(down_block, mean.slope / width)
@@ -158,7 +181,7 @@ class _Totals:
     weight: float
     slope: Array
     bends: Array  # for a unit move in each linear predictor, which is all that a plain column needs
-    others: tuple[tuple[Sums, ...], ...]
+    others: tuple[Sums, ...]
 
     def __add__(self, other: "_Totals") -> "_Totals":
         return _Totals(*add(tuple(vars(self).values()), tuple(vars(other).values())))
@@ -176,15 +199,14 @@ def margins(fit: Fit, columns: Any, level: float) -> pd.DataFrame:
     )
     with Computing():
         predictors = _predictors(fit, list(dict.fromkeys(wanted)))
-        rebuilt = [each for each in predictors if not each.is_plain and not each.has_steps]
+        rebuilt = [each for each in predictors if each.needs_rows]
         scored = partial(scored_training, working=4 * len(fit.response.classes) ** 2, pack=not rebuilt)
         totals = counting_fits(fit).reduce(lambda own: scored(own).reduce(lambda part: _totals(part, rebuilt)))
         found = dict(zip(rebuilt, totals.others, strict=True))
         records = [
-            (each.name, change, group, estimate, se)
+            record
             for each in predictors
-            for change, sums in zip(each.changes, found.get(each) or [_plain_sums(each, totals)], strict=False)
-            for group, estimate, se in _averages(each, sums, totals.weight)
+            for record in _averages(each, found.get(each) or _plain_sums(each, totals), totals.weight)
         ]
     return _table(fit, records, critical)
 
@@ -202,45 +224,47 @@ def _totals(part: Scored, rebuilt: list[_Predictor]) -> _Totals:
     weights = 1.0 if outcome.weights is None else outcome.weights
     mean = _Mean(part.fit, eta, weights)
     bends = [_gradient(part.block, mean.bend(np.broadcast_to(unit[:, None], eta.shape))) for unit in np.eye(len(eta))]
-    others = tuple(tuple(each.sums(part, mean, weights)) for each in rebuilt)
+    others = tuple(each.sums(part, mean, weights) for each in rebuilt)
     return _Totals(outcome.weight, mean.slope.sum(axis=-1), np.array(bends), others)
 
 
 def _plain_sums(predictor: _Predictor, totals: _Totals) -> Sums:
-    move = predictor.coefficients[:, 0] * (np.nan if predictor.has_steps else 1)
-    direct = np.repeat(totals.slope[..., None], len(predictor.columns), axis=-1)
-    return totals.slope @ move, np.tensordot(move, totals.bends, 1), direct
+    """Where each change moves every row's design alike."""
+    coding = predictor.coding
+    changes = np.ones((1, len(predictor.columns))) if coding is None else coding[1:] - coding[0]
+    moves = changes @ predictor.coefficients.T * (np.nan if predictor.has_steps else 1)
+    direct = totals.slope[..., None] * changes[:, None, None]
+    return moves @ totals.slope.T, np.tensordot(moves, totals.bends, 1), direct
 
 
-def _averages(predictor: _Predictor, sums: Sums, weight: float) -> list[tuple[Any, float, float]]:
-    """For each class: the effect and its standard error. NaN if it depends on an aliased coefficient."""
+def _averages(predictor: _Predictor, sums: Sums, weight: float) -> list[tuple[Any, ...]]:
+    """For each change and class: the effect and its standard error. NaN if it depends on an aliased coefficient."""
     fit, (values, through_basis, direct) = predictor.fit, (each / weight for each in sums)
     basis = fit.estimates.basis
-    gradients = through_basis + direct @ fit.functions[predictor.columns, : len(basis.kept)]
-    gradients = gradients.reshape(len(values), -1)
-    errors = np.sqrt(np.einsum("cj,cj->c", gradients @ fit.basis_covariance, gradients))
+    gradients = through_basis + np.tensordot(direct, fit.functions[predictor.columns, : len(basis.kept)], 1)
+    gradients = gradients.reshape(values.size, fit.rank)
+    errors = np.sqrt(np.einsum("cj,cj->c", gradients @ fit.basis_covariance, gradients)).reshape(values.shape)
     aliases = basis.aliases[:, predictor.columns].T
-    leak = np.abs(direct @ aliases) * np.sqrt(fit.estimates.n) * predictor.spread
-    if ((np.abs(direct @ aliases) > 1e-6 * np.abs(direct) @ np.abs(aliases)) & (leak > basis.alias_tolerances)).any():
-        values, errors = values * np.nan, errors * np.nan
-    if len(fit.response.classes) <= 2:
-        return [(None, values[-1], errors[-1])]
+    leak = np.abs(direct @ aliases)
+    matters = leak * np.sqrt(fit.estimates.n) * predictor.spread > basis.alias_tolerances
+    unknown = (matters & (leak > 1e-6 * np.abs(direct) @ np.abs(aliases))).any(axis=(1, 2, 3))
+    values[unknown] = errors[unknown] = np.nan
+    classes = fit.response.classes
+    groups = list(zip(classes, np.argsort(fit.response.order), strict=True)) if len(classes) > 2 else [(None, -1)]
     return [
-        (group, values[k], errors[k])
-        for group, k in zip(fit.response.classes, np.argsort(fit.response.order), strict=True)
+        (predictor.name, change, group, values[at, k], errors[at, k])
+        for at, change in enumerate(predictor.changes)
+        for group, k in groups
     ]
 
 
 def _table(fit: Fit, records: list[tuple[Any, ...]], critical: float) -> pd.DataFrame:
     """Rows are named as coefficients are."""
-    table = pd.DataFrame(records, columns=["column", "change", "class", "estimate", "se"]).astype(
-        {"estimate": float, "se": float}
-    )
     names = [
         ("" if group is None else f"{label(group)}:") + nodes.quoted(name) + (change.rpartition(" - ")[0])
         for name, change, group, _, _ in records
     ]
-    estimate, se = table["estimate"].to_numpy(), table["se"].to_numpy()
+    estimate, se = (np.array([record[at] for record in records], float) for at in (3, 4))
     tested = wald.tested(fit, estimate, se) | {"lower": estimate - critical * se, "upper": estimate + critical * se}
     described = ["column", "change", *(["class"] if len(fit.response.classes) > 2 else [])]
-    return pd.DataFrame(tested | {name: table[name].to_numpy() for name in described}, names)
+    return pd.DataFrame(tested | {name: [record[at] for record in records] for at, name in enumerate(described)}, names)

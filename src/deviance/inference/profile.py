@@ -13,7 +13,7 @@ from deviance.data.columns import Array
 from deviance.fitting.fit import Fit
 from deviance.fitting.training import problem_of
 from deviance.inference import wald
-from deviance.runtime.errors import DevianceError, check_choice, listing, warn
+from deviance.runtime.errors import DevianceError, check_choice, check_level, listing, warn
 from deviance.runtime.threads import Computing, ordered_map
 from deviance.solve.maximise import Supremum, maximise
 from deviance.solve.newton import Curvature, Optimum
@@ -24,7 +24,7 @@ def intervals(fit: Fit, level: float, method: str | None) -> pd.DataFrame:
     if method is None:
         method = "wald" if fit.recipe.fitter == "lm" or fit.robust is not None else "profile"
     check_choice("method", method, ("profile", "wald"))
-    wald.check_level(level)
+    check_level(level)
     if method == "profile" and fit.robust is not None:
         raise DevianceError('A profile ignores robust standard errors. Use method="wald", or the model without them.')
     if method == "wald" or fit.family.is_least_squares:  # whose profile is exactly a parabola

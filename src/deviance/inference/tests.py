@@ -37,6 +37,7 @@ class Test(Document):
 
     @property
     def chisq(self) -> float:
+        """The statistic as a chi-square: an F times its `df`."""
         return self.statistic * (1 if self.df_residual is None else self.df)
 
     def _sections(self) -> list[Section]:

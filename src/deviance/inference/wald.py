@@ -1,7 +1,6 @@
 """Wald statistics and intervals, and the overall statistics of a linear model."""
 
 import math
-import numbers
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,7 +9,7 @@ from scipy import special
 
 from deviance.data.columns import Array
 from deviance.fitting.fit import Fit
-from deviance.runtime.errors import DevianceError, listing
+from deviance.runtime.errors import DevianceError, check_level, listing
 
 
 def standard_errors(fit: Fit) -> Array:
@@ -52,11 +51,6 @@ def joint(fit: Fit, indices: Sequence[int]) -> tuple[float, int]:
 
 def uses_t(fit: Fit) -> bool:
     return fit.family.estimates_dispersion
-
-
-def check_level(level: float) -> None:
-    if not isinstance(level, numbers.Real) or not 0 < level < 1:
-        raise DevianceError(f"The level must lie between 0 and 1, such as 0.95, not {level!r}.")
 
 
 def critical_value(fit: Fit, level: float) -> float:

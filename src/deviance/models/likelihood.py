@@ -42,6 +42,7 @@ class LikelihoodModel(LinearModel):
 
     @property
     def df_residual(self) -> int:
+        """The rows that count, less the coefficients that were estimated."""
         return self._fit.df_residual
 
     @property
@@ -51,14 +52,17 @@ class LikelihoodModel(LinearModel):
 
     @property
     def loglik(self) -> float:
+        """The log-likelihood, as R's `logLik`; for `firth`, with its penalty. A quasi family has none."""
         return self._fit.criterion("loglik")
 
     @property
     def aic(self) -> float:
+        """Akaike's information criterion, as R's `AIC`."""
         return self._fit.criterion("aic")
 
     @property
     def bic(self) -> float:
+        """The Bayesian information criterion, as R's `BIC`."""
         return self._fit.criterion("bic")
 
     @property
@@ -78,10 +82,12 @@ class LikelihoodModel(LinearModel):
 
     @property
     def mcfadden_r_squared(self) -> float:
+        """One less the log-likelihood over the null model's, for a binomial, multinomial or Poisson fit."""
         return wald.pseudo_r_squared(self._fit)["mcfadden_r_squared"]
 
     @property
     def nagelkerke_r_squared(self) -> float:
+        """Cox and Snell's R-squared over its greatest possible value, for a binomial, multinomial or Poisson fit."""
         return wald.pseudo_r_squared(self._fit)["nagelkerke_r_squared"]
 
     @cached_property
@@ -135,6 +141,8 @@ class LikelihoodModel(LinearModel):
         `unseen="missing"`. `interval="confidence"` gives `fit`, `se`, `lower` and `upper` for the mean.
         `"prediction"` widens the limits to cover a new value of a linear model, given its `weights` if it had any.
         """
+        if weights is not None and interval != "prediction":
+            raise DevianceError('weights= only widens a prediction interval. Pass interval="prediction" with it.')
         if interval is None:
             return super().predict(data, type, unseen=unseen)
         return by_new_row(

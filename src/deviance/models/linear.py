@@ -11,9 +11,12 @@ from deviance.fitting.fit import Fit
 from deviance.fitting.streamed import by_training_row
 from deviance.inference import effects
 from deviance.models.model import Model
+from deviance.runtime.errors import check_flag
 
 
 class LinearModel(Model[Fit]):
+    """What the models with linear predictors share: the likelihood fits and the elastic net."""
+
     @property
     def deviance(self) -> float:
         """For `lm`, the residual sum of squares."""
@@ -30,7 +33,7 @@ class LinearModel(Model[Fit]):
         return by_training_row(self._fit, residuals.fitted)
 
     def residuals(self, type: str | None = None) -> pd.Series | pd.DataFrame:
-        """ "deviance" (the default for `glm`), "response" (for the others), "pearson" or "working"."""
+        """`type` is "deviance" (the default for `glm`), "response" (for the others), "pearson" or "working"."""
         return by_training_row(self._fit, partial(residuals.residuals, type=type))
 
     def effects(
@@ -47,6 +50,7 @@ class LinearModel(Model[Fit]):
         The others are held as `at` says, or else at their mean or commonest level. With `average` they keep
         their values and the predictions are averaged, which is partial dependence and has no intervals.
         """
+        check_flag("average", average)
         if average:
             return super().effects(column, values, at)
         return effects.effects(self._fit, column, values, at, level)

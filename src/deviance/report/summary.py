@@ -13,7 +13,7 @@ from deviance.display.document import Grid, Lines, Section
 from deviance.fitting.fit import Fit
 from deviance.fitting.residuals import quartiles
 from deviance.inference import profile, wald
-from deviance.inference.influence import hauck_donner
+from deviance.inference.hauck_donner import hauck_donner
 from deviance.inference.profile import penalised_rises
 from deviance.report.base import ModelSummary
 from deviance.runtime.errors import listing

@@ -14,9 +14,8 @@ from deviance.display.grids import noted
 from deviance.fitting.base import BaseFit
 from deviance.fitting.recipes import repeatable
 from deviance.fitting.tallies import as_cases
-from deviance.inference.wald import check_level
 from deviance.metrics.scores import LOSSES
-from deviance.runtime.errors import DevianceError, check_choice, warn
+from deviance.runtime.errors import DevianceError, check_choice, check_level, warn
 from deviance.runtime.threads import Computing
 from deviance.validation.resampling import Resampling
 from deviance.validation.result import event_line, score_grids

@@ -3,9 +3,8 @@
 import math
 from collections.abc import Iterator
 
-from deviance.inference import influence
 from deviance.inference.assumptions import Residuals
-from deviance.inference.checks import Verdict
+from deviance.inference.checks import Verdict, inflation_per_df
 from deviance.report.page.blocks import Block, Grid, Item, Text, figure_text, p_text
 from deviance.report.page.subject import Subject, words
 
@@ -74,7 +73,7 @@ def _advice(subject: Subject, verdict: Verdict) -> str:
     if verdict.check == "linearity" and (finding := Residuals(fit).curvature()):
         about = finding.subject if finding.subject in fit.blueprint.terms.labels else subject.say("fitted_values")
     elif verdict.check == "collinearity":
-        about = (influence.vif(fit) ** [1 / len(span) for span in fit.blueprint.layout.spans]).idxmax()
+        about = inflation_per_df(fit).idxmax()
     advice = _phrase(subject, "advice", verdict, verdict.advice, about=about, value=figure_text(verdict.effect))
     is_doubtful = fit.recipe.weights is not None and verdict.check in _WEIGHT_MATTERS
     return f"{advice} {subject.say('unless_frequencies')}" if is_doubtful else advice
