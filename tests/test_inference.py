@@ -359,3 +359,11 @@ def test_sequential_squares_with_aliased_and_nearly_aliased_terms(many_levels):
     found = dv.anova(fits[-1])
     assert list(found.df[:-1]) == [1, 59, 0, 1, 1]
     close(found.sum_sq[:-1], -np.diff([each.deviance for each in fits]), 1e-6, 1e-8)
+
+
+def test_tables_of_tests_print_every_column(many_levels):
+    model = dv.glm("count ~ x + z", many_levels, family="poisson")
+    title, heading, null, first, _ = str(dv.anova(model)).splitlines()
+    assert title == "Chi-square test" and heading.split() == list(dv.anova(model).columns)
+    assert null.split()[:2] == ["NULL", "3999"] and first.split()[:2] == ["x", "1"] and first.endswith("< 2.2e-16")
+    assert str(model.margins()).split()[:7] == ["estimate", "se", "statistic", "p", "lower", "upper", "change"]

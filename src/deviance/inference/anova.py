@@ -11,11 +11,14 @@ from scipy.linalg import solve_triangular
 from deviance.data.columns import Array
 from deviance.fitting.fit import Fit
 from deviance.inference import nesting
+from deviance.inference.printing import TestTable
 from deviance.inference.tests import tested_rise, uses_f, without
 
 
 def _labelled(columns: dict[str, Any], index: Sequence[Any], use_f: bool) -> pd.DataFrame:
-    return pd.DataFrame(columns, list(index)).rename_axis(columns="F test" if use_f else "Chi-square test")
+    table = TestTable(columns, list(index))
+    table.columns.name = "F test" if use_f else "Chi-square test"
+    return table
 
 
 def sequential(fit: Fit, test: str | None) -> pd.DataFrame:

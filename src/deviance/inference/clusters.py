@@ -18,7 +18,7 @@ from deviance.fitting.training import scored_training, scores_and_weights
 from deviance.inference.influence import dense_width
 from deviance.runtime.errors import DevianceError
 
-_BATCH_NUMBERS = 1_000_000
+_BATCH_NUMBERS = 250_000  # so few that a batch meets only some levels of a large factor
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,8 @@ def _corrected_scores(fit: Fit, codes: Array, power: float) -> Array:
     for members in _batches(codes[positions], fit.rank):
         own = design[members.ravel()]
         used = np.flatnonzero(np.bincount(own.indices))
-        rows, covariance = own[:, used].toarray().reshape(*members.shape, -1), fit.estimates.covariance[used][:, used]
+        rows = own[:, used].toarray().reshape(*members.shape, -1)
+        covariance = fit.estimates.covariance[np.ix_(used, used)]
         residuals[members] = _corrected(rows, residuals[members], covariance, power)
     scores = np.zeros((1, len(codes)))
     scores[0, positions] = roots * residuals
@@ -152,7 +153,7 @@ def _batches(codes: Array, width: int) -> Iterator[Array]:
 def _corrected(design: Array, residuals: Array, covariance: Array, power: float) -> Array:
     """(I - H)^-power times each cluster's residuals, without its rows-by-rows hat matrix H."""
     span, triangle = np.linalg.qr(design)
-    leverages, directions = np.linalg.eigh(triangle @ covariance @ triangle.transpose(0, 2, 1))
+    leverages, directions = np.linalg.eigh(np.tensordot(triangle, covariance, 1) @ triangle.transpose(0, 2, 1))
     # A direction that one cluster alone determines has no residual, so it adds nothing.
     scales = np.where(leverages < 1 - 1e-10, (1 - leverages) ** -power, 0)
     along = scales * (residuals[:, None] @ span @ directions)[:, 0]

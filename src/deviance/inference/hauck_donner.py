@@ -16,7 +16,7 @@ def hauck_donner(fit: Fit) -> Array:
     builder, flagged = builder_for(fit.blueprint.layout, fit.estimates.n), np.zeros(len(fit.names), bool)
     count = len(fit.response.modelled or "1")
     with Computing():
-        steepest = scored_training(fit).reduce(lambda part: _steepest(part, builder), np.maximum)
+        steepest = np.max(scored_training(fit).reduce(lambda part: [_steepest(part, builder)]), axis=0)
         suspects = np.flatnonzero(np.abs(fit.coefficients) * np.tile(steepest, count) > 2)
         if len(suspects):
             toward = fit.functions[suspects] @ fit.estimates.covariance
