@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import DATA, close, load, refuses
+from helpers import DATA, close, load, quietly, refuses
 
 import deviance as dv
 
@@ -75,6 +75,12 @@ def test_the_response_is_optional_and_the_index_is_kept(data):
 def test_baseline_and_treatment_contrasts(data):
     matrix = dv.model_matrix("~ a + o + factor(k)", data, baseline={"a": "a2", "k": 4}, contrasts="treatment")
     assert list(matrix.columns[1:]) == ["aa1", "aa3", "omid", "ohi", "factor(k)1", "factor(k)2", "factor(k)3"]
+
+
+def test_a_resample_may_lack_the_baseline():
+    frame = pd.DataFrame({"g": ["드묾"] * 2 + ["흔함", "보통"] * 20, "y": np.arange(42.0) % 7})
+    rare, plain = (dv.lm("y ~ g", frame, baseline=baseline) for baseline in ({"g": "드묾"}, None))
+    close(*(quietly(dv.validate, model, dv.splits(range(2, 30))).scores["rmse"] for model in (rare, plain)))
 
 
 def test_dot_leaves_out_identifiers_and_weights_and_says_so(data):

@@ -77,7 +77,7 @@ def learn(
             notes.append(f"Empty text in {node.text} is a level, as in R. If it stands for a gap, make it None.")
     # A baseline for a column that this formula lacks waits for `update` or `step` to bring it in.
     baseline = {name: level for name, level in (baseline or {}).items() if name in used or name not in table.names}
-    codings = codings if whole_columns else _with_choices(codings, terms, baseline, contrasts, notes)
+    codings = codings if whole_columns else _with_choices(codings, terms, table, baseline, contrasts, notes)
     kinds = {name: _kind(column, table, name, name in in_calls) for name, column in columns.items()}
     coarse = (name for name, c in columns.items() if isinstance(c, Numbers) and c.values.dtype.char in "ef")
     blueprint = Blueprint(terms, kinds, states, tuple(codings), tuple(coarse), whole_columns)
@@ -210,7 +210,7 @@ def learn_levels(
 
 
 def _with_choices(
-    codings: list[Any], terms: Terms, baseline: Mapping[str, Any], contrasts: str, notes: list[str]
+    codings: list[Any], terms: Terms, table: Table, baseline: Mapping[str, Any], contrasts: str, notes: list[str]
 ) -> list[Any]:
     """The user's baselines and contrasts."""
     factors = {node.text: at for at, node in enumerate(terms.variables) if isinstance(codings[at], Levels)}
@@ -219,7 +219,9 @@ def _with_choices(
         if not texts:
             choices = suggestion(name, factors) if factors else "It has none."
             raise DevianceError(f"baseline names {name!r}, which is not a factor in the formula. {choices}")
-        codings[factors[texts[0]]] = with_first(codings[factors[texts[0]]], level, name)
+        at = factors[texts[0]]
+        if table.whole is None or label(level) in codings[at].labels:  # a resample may miss a rare level
+            codings[at] = with_first(codings[at], level, name)
     ordered = [text for text, at in factors.items() if codings[at].ordered]
     for text in ordered if contrasts == "treatment" else ():
         codings[factors[text]] = Levels(codings[factors[text]].values)
