@@ -131,6 +131,7 @@ def test_out_of_bag_error_is_honest_after_selection(classes, tmp_path):
     )
     model.save(tmp_path / "forest.model")
     close(dv.load(tmp_path / "forest.model", data=noise).fitted, model.fitted)
+    assert np.isnan(model.update("~ . + x1").oob_error)
 
 
 def test_leaves_of_one_row_are_blurred_within_the_range_and_without_bias():

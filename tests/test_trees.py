@@ -115,6 +115,10 @@ def test_folds_repeat_the_preparation():
     leaky = dv.tree(f"y ~ {honest.terms[0]}", noise, maxdepth=1)
     close(honest.cptable["rel_error"], leaky.cptable["rel_error"])
     assert honest.cptable["xerror"].iloc[1] > 1.1 and leaky.cptable["xerror"].iloc[1] < 1
+    updated = honest.update("~ . + x0")
+    assert "xerror" not in updated.cptable and "no xerror" in " ".join(updated.notes)
+    with refuses("1se rule", "prune by cp"):
+        updated.prune()
 
 
 @pytest.mark.parametrize("y", ["number", "event", "kind"])

@@ -13,12 +13,11 @@ from deviance.data.columns import Array
 from deviance.data.table import Table
 from deviance.fitting.base import Recipe
 from deviance.fitting.forest_bags import Bags, Verdict, Votes, as_cases, event_of
-from deviance.fitting.holding import Folds
+from deviance.fitting.holding import Folds, cannot_repeat_choice, saw_response
 from deviance.fitting.likelihood import Setup
 from deviance.fitting.splittable import SplitFit, Training, level_counts, set_up_splits
 from deviance.fitting.tallies import is_tally
 from deviance.fitting.tree_options import ForestOptions
-from deviance.prepare.best import KeepBest
 from deviance.runtime.errors import DevianceError, counted
 from deviance.runtime.progress import Progress
 from deviance.runtime.threads import Computing, ordered_map
@@ -97,7 +96,7 @@ class ForestFit(SplitFit):
         if self.oob_predictions is not None:
             return self.oob_predictions
         with Computing():
-            if _saw_response(self.recipe, self.n):
+            if self.recipe.prepare and saw_response(self.preparation) and self.n > 1:
                 setup = set_up_splits(self.recipe, self.training_table)
                 return _cross_validated(setup, self.options, lambda: None).by_row(training.positions)
             bags = self.bags(training)
@@ -105,11 +104,6 @@ class ForestFit(SplitFit):
             for cast in self.out_of_bag(bags, lambda member, rows, x, _: (rows, votes.cast(member, x))):
                 votes.add(*cast)
             return votes.verdict.by_row(training.positions)
-
-
-def _saw_response(recipe: Recipe, rows: int) -> bool:
-    """Whether a step learned from the response, so that no row is truly out of any bag, and folds can be had."""
-    return rows > 1 and any(isinstance(step, KeepBest) for step in recipe.prepare)
 
 
 def _limits(setup: Setup, options: ForestOptions) -> tuple[int, int, int]:
@@ -155,14 +149,7 @@ def fit_forest(recipe: Recipe, options: ForestOptions, table: Table) -> ForestFi
             progress.advance()
         if tally:
             setup.notes.append("The weights count cases, so each tree draws from those and not from the rows.")
-        if _saw_response(recipe, setup.rows):
-            verdict = _cross_validated(setup, options, progress.advance)
-            setup.notes.append(
-                "KeepBest saw every row, so the out-of-bag error and predictions come from cross-validation that "
-                "repeats the steps. importance() does not, and flatters the columns that were kept."
-            )
-        else:
-            verdict = _doubted(votes.verdict, bags.training.weights, setup.notes)
+        verdict = _fair(setup, options, votes.verdict, bags.training.weights, progress.advance)
         mtry, nodesize, _ = _limits(setup, options)
         drawing = {"lot": np.array([bags.lot])} | ({"cases": training.weights.sum(keepdims=True)} if tally else {})
         return ForestFit(
@@ -177,8 +164,23 @@ def fit_forest(recipe: Recipe, options: ForestOptions, table: Table) -> ForestFi
         )
 
 
-def _doubted(verdict: Verdict, weights: Array, notes: list[str]) -> Verdict:
-    """Notes the rows that every tree drew. If they matter, there is no error to give."""
+def _fair(
+    setup: Setup, options: ForestOptions, verdict: Verdict, weights: Array, tick: Callable[[], object]
+) -> Verdict:
+    """The out-of-bag verdict if it stands for new rows. Otherwise one that does, or one without errors; and a note."""
+    notes, withheld = setup.notes, replace(verdict, errors=np.full(options.trees, np.nan))
+    if cannot_repeat_choice(setup):
+        notes.append(
+            "KeepBest saw every row before the update, so there is no out-of-bag error, and the fitted values "
+            "flatter the forest. Use validate() for the error."
+        )
+        return withheld
+    if saw_response(setup.shared["preparation"]) and setup.rows > 1:
+        notes.append(
+            "KeepBest saw every row, so the out-of-bag error and predictions come from cross-validation that "
+            "repeats the steps. importance() does not, and flatters the columns that were kept."
+        )
+        return _cross_validated(setup, options, tick)
     never_out = verdict.weights == 0
     lost = never_out & (weights > _HEAVY * weights.mean())
     if (share := weights[lost].sum() / weights.sum()) > _MOST_LOST:
@@ -186,7 +188,7 @@ def _doubted(verdict: Verdict, weights: Array, notes: list[str]) -> Verdict:
             f"Every tree drew {counted(int(lost.sum()), 'heavy row')} with {share:.0%} of the weight. So there is no "
             "out-of-bag error, and importance() shuffles the training rows. Use validate() for the error."
         )
-        return replace(verdict, errors=np.full(len(verdict.errors), np.nan))
+        return withheld
     if never := int(never_out.sum()):
         notes.append(
             f"The out-of-bag error leaves out {counted(never, 'row')} that every tree drew. More trees would help."

@@ -10,14 +10,25 @@ from deviance.data.table import Table, with_array
 from deviance.fitting.base import Recipe
 from deviance.fitting.folds import fold_codes
 from deviance.fitting.likelihood import Setup, positions_of
+from deviance.fitting.notes import OPTIMISM
 from deviance.fitting.preparing import prepared
 from deviance.fitting.tallies import is_tally
-from deviance.prepare.preparation import PreparedTable
+from deviance.prepare.preparation import Preparation, PreparedTable
 from deviance.runtime.errors import whole_number
 from deviance.runtime.seeds import Seed, generator
 from deviance.solve.whole import whole_outcome
 
 _DEALING = 4  # a stream of random numbers
+
+
+def saw_response(preparation: Preparation | None) -> bool:
+    """Whether a step chose columns by the response, so that no row is new to the model."""
+    return preparation is not None and any(OPTIMISM in note for note in preparation.notes)
+
+
+def cannot_repeat_choice(setup: Setup) -> bool:
+    """Whether it did, and an update has since fixed the chosen columns in the formula."""
+    return not setup.recipe.prepare and saw_response(setup.shared["preparation"])
 
 
 def _dealt_cases(setup: Setup, folds: int, seed: Seed) -> Array | None:

@@ -8,7 +8,7 @@ import numpy as np
 from deviance.data.columns import Array
 from deviance.data.table import Table
 from deviance.fitting.base import Recipe
-from deviance.fitting.holding import Folds
+from deviance.fitting.holding import Folds, cannot_repeat_choice
 from deviance.fitting.likelihood import Setup
 from deviance.fitting.splittable import SplitFit, Training, level_counts, predictors_of, set_up_splits
 from deviance.fitting.tree_options import TreeOptions
@@ -97,7 +97,7 @@ def fit_tree(recipe: Recipe, options: TreeOptions, table: Table) -> TreeFit:
     with Computing(), Progress("Tree", "trees") as progress:
         setup = set_up_splits(recipe, table)
         rows = _Rows(setup)
-        folds = None if options.folds == 0 or setup.rows < 2 else Folds(setup, options.folds, options.seed)
+        folds = _folds(setup, options)
         root_risk = _root_risk(rows.training, len(setup.response.classes))
         rules, count = _rules(setup, options, len(rows.levels), root_risk), 0 if folds is None else folds.count
 
@@ -120,13 +120,25 @@ def fit_tree(recipe: Recipe, options: TreeOptions, table: Table) -> TreeFit:
     if count:
         spread = np.maximum(sums[1] - sums[0] ** 2 / rows.training.weights.sum(), 0)
         pruning |= {"xerror": sums[0], "xstd": np.sqrt(spread)}
-    if folds is not None and folds.of_cases:
-        setup.notes.append("The weights count cases, so the folds divide those and not the rows.")
     setup.notes += _notes(setup, cart)
     fit = TreeFit(**setup.shared, arrays=_on_levels(cart, setup).to_arrays(), pruning=pruning, folds=count)
     for step in options.prune:
         fit = _cut_back(fit, step)
     return fit
+
+
+def _folds(setup: Setup, options: TreeOptions) -> Folds | None:
+    if options.folds == 0 or setup.rows < 2:
+        return None
+    if cannot_repeat_choice(setup):
+        setup.notes.append(
+            "KeepBest saw every row before the update, so there is no xerror. Use validate() for the error."
+        )
+        return None
+    folds = Folds(setup, options.folds, options.seed)
+    if folds.of_cases:
+        setup.notes.append("The weights count cases, so the folds divide those and not the rows.")
+    return folds
 
 
 def _root_risk(training: Training, classes: int) -> float:
@@ -180,10 +192,17 @@ def _notes(setup: Setup, cart: Cart) -> list[str]:
 
 def _cut_back(fit: TreeFit, step: str | float) -> TreeFit:
     table = fit.pruning
+    if len(table["cp"]) == 1:
+        return fit
     if isinstance(step, str):
-        errors = table.get("xerror", table["rel_error"])  # a table of one row has no folds, and one subtree
+        if not fit.folds:
+            raise DevianceError(
+                f"The {step} rule needs xerror, which a tree that was updated after KeepBest cannot give. "
+                "Fit the new formula with tree(), or prune by cp."
+            )
+        errors = table["xerror"]
         best = int(np.argmax(errors <= errors.min() * CLEARLY))
-        allowed = errors[best] + (table["xstd"][best] if step == "1se" and fit.folds else 0)
+        allowed = errors[best] + (table["xstd"][best] if step == "1se" else 0)
         step = float(table["cp"][np.argmax(errors <= allowed * CLEARLY)])
     if not (kept := np.flatnonzero(table["cp"][:-1] <= step * CLEARLY)).size:
         return fit

@@ -14,7 +14,7 @@ from deviance.solve.trees.ranks import gap_rank, ranked
 from deviance.solve.trees.records import RANK_SHIFT, run
 
 _SORT_COST = 12  # of sorting a column in a node, against that of keeping it in order
-_UNDIVIDED = 16  # rows, for each column to one that is tried: picking them out is then cheaper than dividing all
+_UNDIVIDED = 24  # rows, for each column to one that is tried: picking them out is then cheaper than dividing all
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,10 +11,11 @@ import numpy as np
 from numba import njit, types
 from numba.extending import intrinsic
 
-# numba renews a cached kernel only when its own file changes: after editing a part, delete __pycache__.
+from deviance.runtime.compiled import compiled
+
 # The parts work in arrays that their callers made. Counting references to those would make threads queue.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-kernel = njit(cache=True, nogil=True, **_OPTIONS)
+kernel = compiled(calls_siblings=True, **_OPTIONS)
 _INNER_OPTIONS: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
 inner: Any = njit(**_INNER_OPTIONS)  # compiled into the kernels that call it, and cached with them
 inlined: Any = njit(forceinline=True, **_INNER_OPTIONS)  # on a small node, passing arrays costs more than the work
