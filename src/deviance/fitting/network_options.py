@@ -9,7 +9,7 @@ import pandas as pd
 
 from deviance.data.table import Table
 from deviance.fitting.base import BaseFit, Recipe
-from deviance.runtime.errors import DevianceError, check_choice, is_within, whole_number
+from deviance.runtime.errors import DevianceError, check_choice, check_flag, is_within, whole_number
 from deviance.runtime.seeds import Seed, checked_seed
 from deviance.solve.layers import ACTIVATIONS
 
@@ -47,8 +47,8 @@ class NetworkOptions:
             if getattr(self, name) is not None:
                 vars(self)[name] = whole_number(name, getattr(self, name), 1)
         for name in ("scale", "shuffle"):
-            if not isinstance(getattr(self, name), bool | np.bool_):
-                raise DevianceError(f"{name} must be True or False, not {getattr(self, name)!r}.")
+            check_flag(name, getattr(self, name))
+            vars(self)[name] = bool(getattr(self, name))
         vars(self).update(
             hidden=_sizes(self.hidden),
             decay=_number("decay", self.decay, 0, 1e12, "from 0 up, such as 0.1"),
