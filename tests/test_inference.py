@@ -367,3 +367,16 @@ def test_tables_of_tests_print_every_column(many_levels):
     assert title == "Chi-square test" and heading.split() == list(dv.anova(model).columns)
     assert null.split()[:2] == ["NULL", "3999"] and first.split()[:2] == ["x", "1"] and first.endswith("< 2.2e-16")
     assert str(model.margins()).split()[:7] == ["estimate", "se", "statistic", "p", "lower", "upper", "change"]
+
+
+def test_arguments_that_would_be_ignored_or_misread(many_levels):
+    model = dv.glm("I(y > 0) ~ x", many_levels)
+    for words, call in {
+        "level": lambda: model.predict(many_levels, level=95),
+        "weights=": lambda: model.predict(many_levels, weights="w"),
+        "per must": lambda: model.odds_ratios(per=0),
+        "dfbetas": lambda: model.influence("no"),
+        "shapes": lambda: dv.odds_ratio([0.1, 0.2], [0.1, 0.2, 0.3]),
+    }.items():
+        with refuses(words):
+            call()

@@ -79,6 +79,7 @@ CASES = [
     Case("datasets/warpbreaks", "lm", "breaks ~ interaction(wool, tension)", MOST),
     Case("betareg/ReadingSkills", "lm", "qlogis(accuracy) ~ dyslexia * iq", MOST),
     Case("DAAG/carprice", "lm", "gpm100 ~ Type+Min.Price+Price+Max.Price+Range.Price", (*TESTS, "confint")),
+    Case("HistData/Dactyl", "lm", "count ~ Foot+Lines", MOST),
     Case("datasets/attenu", "lm", "log10(accel) ~ mag + log10(dist) + I(dist > median(dist))", ALL),
     # Two classes
     Case("AER/SwissLabor", "glm", "participation ~ . + I(age^2)", ALL, "binomial", "probit"),

@@ -40,6 +40,19 @@ class Terms:
         return tuple(dict.fromkeys(variable for term in self.terms for variable in term))
 
     @cached_property
+    def terms_using(self) -> dict[str, list[int]]:
+        """For each column, the positions of the terms that it enters."""
+        found: dict[str, list[int]] = {}
+        for at, term in enumerate(self.terms):
+            for name in dict.fromkeys(name for node in term for name in nodes.names_in(node)):
+                found.setdefault(name, []).append(at)
+        return found
+
+    def variables_using(self, name: str) -> list[Node]:
+        near = dict.fromkeys(node for at in self.terms_using.get(name, ()) for node in self.terms[at])
+        return [node for node in near if name in nodes.names_in(node)]
+
+    @cached_property
     def predictor_names(self) -> tuple[str, ...]:
         used = self.variables + self.offsets
         return tuple(dict.fromkeys(name for node in used for name in nodes.names_in(node)))

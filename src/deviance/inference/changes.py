@@ -66,11 +66,10 @@ class Predictor:
 
     def __init__(self, fit: Fit, name: str) -> None:
         self.fit, self.name, blueprint = fit, name, fit.blueprint
-        self.variables = [at for at, node in enumerate(blueprint.terms.variables) if name in nodes.names_in(node)]
+        terms, own = blueprint.terms.terms_using.get(name, []), blueprint.terms.variables_using(name)
+        near = {part.variable for at in terms for part in blueprint.layout.terms[at]}
+        self.variables = sorted(at for at in near if blueprint.terms.variables[at] in own)
         self.offsets = [node for node in blueprint.terms.offsets if name in nodes.names_in(node)]
-        terms = [
-            at for at, parts in enumerate(blueprint.layout.terms) if any(p.variable in self.variables for p in parts)
-        ]
         self.columns = blueprint.layout.columns_of(terms)
         self.builder = builder_for(blueprint.layout.only(terms, False), fit.estimates.n)
         self.coefficients = np.atleast_2d(fit.estimates.basis.original(fit.estimates.coefficients))[:, self.columns]
@@ -80,7 +79,7 @@ class Predictor:
             and not self.offsets
             and [blueprint.terms.terms[t] for t in terms] == [(nodes.name(name),)]
         )
-        changed = [*(blueprint.terms.variables[at] for at in self.variables), *self.offsets]
+        changed = [*own, *self.offsets]
         factors = any(isinstance(blueprint.codings[at], Levels) for at in self.variables)
         self.has_steps = not self.is_discrete and (factors or any(_jumps(node, name) for node in changed))
         used = (node for t in terms for node in blueprint.terms.terms[t])

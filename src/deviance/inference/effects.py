@@ -1,5 +1,6 @@
 """Predictions as one column varies and the others are held."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -36,7 +37,7 @@ def is_discrete(fit: BaseFit, name: str) -> bool:
     kind = fit.kind_of(name) if name in fit.columns else fit.blueprint.kinds[name]
     if isinstance(kind, Levels) or kind in ("text", "logical"):
         return True
-    calls = (node for variable in fit.blueprint.terms.variables for node in nodes.walk(variable))
+    calls = (node for variable in fit.blueprint.terms.variables_using(name) for node in nodes.walk(variable))
     return any(
         isinstance(call, nodes.Call) and call.function in FACTOR_FUNCTIONS and nodes.name(name) in call.arguments
         for call in calls
@@ -76,7 +77,12 @@ def grid_of(fit: BaseFit, name: str, values: Any, at: Mapping[str, Any] | None, 
     lists = [list(given[key]) if pd.api.types.is_list_like(given[key]) else [given[key]] for key in order]
     if not all(lists):
         raise DevianceError(f"No values are given for {order[lists.index([])]}. Give at least one.")
-    return pd.MultiIndex.from_product(lists, names=order).to_frame(index=False)
+    sizes = list(map(len, lists))
+    rows, columns = np.arange(stride := math.prod(sizes)), {}
+    for key, each, size in zip(order, lists, sizes, strict=True):
+        stride //= size
+        columns[key] = pd.Index(each, tupleize_cols=False).take(rows // stride % size)
+    return pd.DataFrame(columns)
 
 
 def beside_grid(grid: pd.DataFrame, predicted: pd.Series | pd.DataFrame) -> pd.DataFrame:

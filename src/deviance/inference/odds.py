@@ -41,5 +41,10 @@ def inverse_logit(log_odds: Any) -> Any:
 
 def odds_ratio(probability: Any, other: Any) -> Any:
     """The odds of the first probability over the odds of the second."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return odds(probability) / odds(other)
+    first, second = odds(probability), odds(other)
+    try:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return first / second
+    except ValueError:
+        shapes = f"{np.shape(first)} and {np.shape(second)}"
+        raise DevianceError(f"The probabilities have shapes {shapes}. Give equally many, or one for all.") from None

@@ -19,7 +19,7 @@ def ratios(fit: Fit, link: str, per: Mapping[str, float] | None, intervals: Call
         wanted = "Odds ratios need" if link == "logit" else "Ratios need"
         other = {"logit": " Use odds_ratios().", "log": " Use ratios()."}.get(fit.link_name, " Use table().")
         raise DevianceError(f"{wanted} the {link} link, and this model has the {fit.link_name} link.{other}")
-    units = np.tile(_units(fit, per or {}), math.prod(fit.family.leading))
+    units = np.tile(_units(fit, {} if per is None else per), math.prod(fit.family.leading))
     limits = intervals()
     with np.errstate(over="ignore"):
         estimate, lower, upper = np.exp(units * [fit.coefficients, limits["lower"], limits["upper"]])

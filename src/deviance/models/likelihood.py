@@ -13,7 +13,7 @@ from deviance.inference import anova as tables
 from deviance.inference import checks, influence, intervals, margins, profile, ratios, robust, tests, wald
 from deviance.models.linear import LinearModel
 from deviance.report.summary import Summary, summarise
-from deviance.runtime.errors import DevianceError
+from deviance.runtime.errors import DevianceError, check_level
 from deviance.selection.trace import Trace, trace
 
 
@@ -141,6 +141,7 @@ class LikelihoodModel(LinearModel):
         `unseen="missing"`. `interval="confidence"` gives `fit`, `se`, `lower` and `upper` for the mean.
         `"prediction"` widens the limits to cover a new value of a linear model, given its `weights` if it had any.
         """
+        check_level(level)
         if weights is not None and interval != "prediction":
             raise DevianceError('weights= only widens a prediction interval. Pass interval="prediction" with it.')
         if interval is None:

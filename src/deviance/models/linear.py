@@ -11,7 +11,7 @@ from deviance.fitting.fit import Fit
 from deviance.fitting.streamed import by_training_row
 from deviance.inference import effects
 from deviance.models.model import Model
-from deviance.runtime.errors import check_flag
+from deviance.runtime.errors import check_flag, check_level
 
 
 class LinearModel(Model[Fit]):
@@ -51,6 +51,7 @@ class LinearModel(Model[Fit]):
         their values and the predictions are averaged, which is partial dependence and has no intervals.
         """
         check_flag("average", average)
+        check_level(level)
         if average:
             return super().effects(column, values, at)
         return effects.effects(self._fit, column, values, at, level)
