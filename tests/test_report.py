@@ -211,7 +211,7 @@ def test_nothing_but_a_page_is_replaced(tmp_path):
     with refuses("rows.csv", "not a page"):
         model.report(data)
     result = run(data, "number ~ x", "-o", tmp_path / "link.html")
-    assert result.exit_code == 2 and "would replace its input" in result.stderr
+    assert result.exit_code == 2 and "would replace the data" in result.stderr
     with refuses("folder does not exist"):
         model.report(tmp_path / "no" / "r.html")
     for options in ({"language": "fr"}, {"resampling": 10}, {"title": 3}):

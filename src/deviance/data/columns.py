@@ -40,7 +40,7 @@ class Factor:
 
     @property
     def labels(self) -> list[str]:
-        return [label(level) for level in self.levels]
+        return _labels(self.levels)
 
     def looked_up(self, by_level: Sequence[Any] | Array, gap: Any, dtype: Any = np.float64) -> Array:
         """A value for each row, given one for each level."""
@@ -72,7 +72,7 @@ class Levels:
 
     @property
     def labels(self) -> list[str]:
-        return [label(value) for value in self.values]
+        return _labels(self.values)
 
 
 def column_name(given: object) -> str:
@@ -89,6 +89,12 @@ def label(value: Any) -> str:
     if isinstance(value, float | np.floating):
         return f"{value + 0.0:.0f}" if value.is_integer() and abs(float(value)) < 1e17 else number_text(float(value))
     return str(value)
+
+
+def _labels(values: tuple[Any, ...]) -> list[str]:
+    if set(map(type, values)) == {str} and unicodedata.is_normalized("NFC", "\n".join(values)):
+        return list(values)
+    return list(map(label, values))
 
 
 def as_number(value: Any) -> float:

@@ -11,6 +11,7 @@ from deviance.runtime.scratch import scratch
 
 _SMALL = 40_000  # numbers in a block, below which a general product beats a symmetric one
 _IN_CACHE = 420_000  # numbers
+_MANY_LEVELS = 100
 
 Sums = tuple[Array, ...]  # a block's share of X'WX, in a form that adds up
 
@@ -22,6 +23,7 @@ class Places:
     width: int
     dense: Array
     coded: tuple[Array, ...] = ()
+    compact: bool = False  # whether `assemble` gives `many_levels` just one row between them, for their diagonal
 
     @cached_property
     def in_order(self) -> bool:
@@ -38,17 +40,36 @@ class Places:
         origins[self.everything] = np.arange(len(self.everything))
         return origins[:-1]
 
+    @cached_property
+    def many_levels(self) -> Array:
+        """The coefficients of the largest factor, if it is large. X'WX is diagonal among them."""
+        levels = max(self.coded, key=len, default=self.dense[:0])
+        return np.sort(levels[levels < self.width]) if len(levels) >= _MANY_LEVELS else levels[:0]
+
+    @cached_property
+    def rest(self) -> Array:
+        return np.delete(np.arange(self.width), self.many_levels)
+
+    @cached_property
+    def _rows(self) -> Array:
+        """For each coefficient, and then for none, its row in what `assemble` builds."""
+        if not self.compact:
+            return np.arange(self.width + 1)
+        rows = np.full(self.width + 1, len(self.rest))
+        rows[self.rest], rows[-1] = np.arange(len(self.rest)), len(self.rest) + 1
+        return rows
+
     def assemble(self, sums: Sums) -> Array:
         """X'WX, with a leading axis if there were several sets of weights."""
         if self.in_order:
             return sums[0]
-        whole = np.zeros((*sums[0].shape[:-2], self.width + 1, self.width + 1))
-        parts = iter(sums)
-        whole[..., self.dense[:, None], self.dense] = next(parts)
+        rows, parts = self._rows, iter(sums)
+        whole = np.zeros((*sums[0].shape[:-2], rows[-1] + 1, self.width + 1))
+        whole[..., rows[self.dense, None], self.dense] = next(parts)
         for levels in self.coded:
-            whole[..., levels, levels] = next(parts)
+            whole[..., rows[levels], levels] = next(parts)
         for first, second in [(levels, self.dense) for levels in self.coded] + list(combinations(self.coded, 2)):
-            whole[..., first[:, None], second] = whole[..., second, first[:, None]] = next(parts)
+            whole[..., rows[first, None], second] = whole[..., rows[second], first[:, None]] = next(parts)
         return whole[..., :-1, :-1]
 
 
@@ -138,16 +159,6 @@ class Block:
                 _product(2 * entries(levels[slot.codes], others[other.codes]), slot.values), other.values
             )
         return result
-
-    def matched_sums(self, values: Array) -> Array:
-        """The diagonal of `transposed_times`: each column of X against its own row of values."""
-        sums = np.zeros(self.places.width)
-        sums[self.places.dense] = np.einsum("jn,jn->j", values[self.places.dense], self.dense)
-        for slot, levels in zip(self.slots, self.places.coded, strict=True):
-            columns = levels[slot.codes]
-            own = values[np.minimum(columns, len(values) - 1), np.arange(len(self))]
-            sums += np.bincount(columns, _product(own, slot.values), len(sums) + 1)[:-1]
-        return sums
 
     def rows(self, which: Array) -> Array:
         """A few rows of X, spelled out."""

@@ -17,8 +17,8 @@ from deviance.fitting.training import problem_of, scored_training, scores_and_we
 from deviance.formula.nodes import names_in
 from deviance.runtime.errors import DevianceError, check_flag, listing
 from deviance.runtime.threads import Computing
+from deviance.solve.curvature import Curvature
 from deviance.solve.multinomial import predictor_covariances
-from deviance.solve.newton import Curvature
 
 _MEASURES = ("leverage", "standardised", "studentised", "cooks_distance", "dffits", "covratio")
 _CLASS_MEASURES = ("leverage", "cooks_distance")

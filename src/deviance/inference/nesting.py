@@ -9,7 +9,7 @@ from deviance.fitting.streamed import counting_fits, on_part
 from deviance.fitting.training import left_by_design, outcome_of, problem_of, scored_training
 from deviance.runtime.errors import DevianceError
 from deviance.runtime.threads import Computing
-from deviance.solve.newton import Curvature
+from deviance.solve.curvature import Curvature
 
 _OTHER_ROWS = "The models were fitted to different rows, responses or weights. Fit both to the same table."
 

@@ -15,8 +15,9 @@ from deviance.fitting.training import problem_of
 from deviance.inference import wald
 from deviance.runtime.errors import DevianceError, check_choice, check_level, listing, warn
 from deviance.runtime.threads import Computing, ordered_map
+from deviance.solve.curvature import Curvature
 from deviance.solve.maximise import Supremum, maximise
-from deviance.solve.newton import Curvature, Optimum
+from deviance.solve.newton import Optimum
 from deviance.solve.profile import ProfileFailure, Profiler
 
 

@@ -16,9 +16,10 @@ from deviance.fitting.recipes import with_terms
 from deviance.formula.parse import parse
 from deviance.formula.terms import Terms, expand
 from deviance.solve.basis import learn_basis
+from deviance.solve.curvature import Curvature
 from deviance.solve.estimate import Estimates, design_problem
 from deviance.solve.multinomial import predictor_covariances
-from deviance.solve.newton import Curvature, newton
+from deviance.solve.newton import newton
 from deviance.solve.problem import Point, Problem
 from deviance.solve.start import NoValidStart, starting_point
 

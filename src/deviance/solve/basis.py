@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack
 
 from deviance.data.columns import Array
 from deviance.design.block import Block, Places
@@ -95,11 +94,12 @@ def learn_basis(problem: Problem, centres: Array, precision: Array | float, limi
         return basis, gram
     spreads = np.sqrt(gram.diagonal())
     sizes = np.sqrt(np.abs(gram.diagonal() + centres * (2 * gram[0] + centres * gram[0, 0])))
-    root, failed = lapack.dpotrf(gram, lower=True)
-    if not failed:
-        inverse = np.abs(lapack.dtrtri(root, lower=True)[0])
-        reach = _reach(inverse, spreads, problem.places)
-        if reach.max() ** 2 <= limit and inverse.dot(sizes * (precision + _ALIASED)).max() < 1e-4:
+    if (curvature := problem.factorised(gram)).is_definite:
+        shares = np.abs(curvature.whitening)
+        amplification = _reach(shares, spreads, problem.places).max(initial=1) ** 2
+        if len(shares) < len(gram):  # the levels went first, so their own collinearity has yet to show
+            amplification = max(amplification, curvature.inflation)
+        if amplification <= limit and shares.dot(sizes * (precision + _ALIASED)).max(initial=0) < 1e-4:
             return basis, gram
     for _ in range(_MOST_ROUNDS):
         improved, residuals = _improved(basis, gram, limit, _ALIASED * sizes, precision * sizes, spreads)

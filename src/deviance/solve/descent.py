@@ -17,21 +17,38 @@ def _shrunk(pull: float, curvature: float, lasso: float, ridge: float) -> float:
 
 @compiled(fastmath={"reassoc", "contract"})
 def by_gram(
-    gram: Array, gradient: Array, values: Array, lasso: Array, ridge: Array, tolerance: float, sweeps: int
+    gram: tuple[Array, Array, Array, Array],
+    gradient: Array,
+    values: Array,
+    lasso: Array,
+    ridge: Array,
+    tolerance: float,
+    sweeps: int,
 ) -> bool:
-    """Updates the values and the gradient in place."""
+    """Updates the values and the gradient in place. `gram` has the parts of a `Bordered`."""
+    rows, rest, levels, diagonal = gram
     everything = True
     for _ in range(sweeps):
         largest = 0.0
-        for j in range(len(values)):
-            if gram[j, j] <= 0 or (values[j] == 0 and not everything):
+        for at in range(len(values)):
+            level = at - len(rest)
+            j = rest[at] if level < 0 else levels[level]
+            curvature = rows[at, j] if level < 0 else diagonal[level]
+            if curvature <= 0 or (values[j] == 0 and not everything):
                 continue
-            change = _shrunk(gradient[j] + gram[j, j] * values[j], gram[j, j], lasso[j], ridge[j]) - values[j]
-            if change != 0:
-                values[j] += change
-                largest, row = max(largest, gram[j, j] * change**2), gram[j]
+            change = _shrunk(gradient[j] + curvature * values[j], curvature, lasso[j], ridge[j]) - values[j]
+            if change == 0:
+                continue
+            values[j] += change
+            largest = max(largest, curvature * change**2)
+            if level < 0:
+                row = rows[at]
                 for i in range(len(values)):
                     gradient[i] -= change * row[i]
+            else:
+                gradient[j] -= change * curvature
+                for i in range(len(rest)):
+                    gradient[rest[i]] -= change * rows[i, j]
         if largest < tolerance and everything:
             return True
         everything = largest < tolerance

@@ -14,7 +14,7 @@ from deviance.solve.basis import Basis, learn_basis, reconditioned
 from deviance.solve.family import Family, Outcome
 from deviance.solve.firth import Firth
 from deviance.solve.maximise import Supremum, maximise
-from deviance.solve.newton import TOLERANCE, Curvature, least_squares, newton
+from deviance.solve.newton import TOLERANCE, least_squares, newton
 from deviance.solve.problem import Batch, Problem
 from deviance.solve.sample import Part, sample, sample_size
 from deviance.solve.start import starting_point
@@ -80,7 +80,7 @@ def estimate_penalised(parts: Source[Part], layout: Layout, family: Family, prec
     optimum = newton(Firth(problem), starting_point(problem).coefficients)
     point = problem.at(optimum.coefficients, "expected")
     assert point.information is not None
-    fisher = Curvature(point.information)
+    fisher = problem.factorised(point.information)
     found = Supremum(problem, replace(optimum, deviance=point.deviance, curvature=fisher))
     # Shrinkage can leave the deviance above the null model's, which is no sign of failure here.
     return replace(_estimates(design, basis, found), converged=optimum.converged, penalty=-fisher.log_determinant)
@@ -205,7 +205,7 @@ def _estimates(design: Problem, basis: Basis, found: Supremum, signs: bool = Tru
     if not family.is_canonical:  # R's standard errors are from the expected information
         expected = problem.at(optimum.coefficients, "expected").information
         assert expected is not None
-        curvature = Curvature(expected, problem.free)
+        curvature = problem.factorised(expected)
     fitted = problem.fitted(optimum.coefficients)
     if family.estimates_dispersion and not family.is_least_squares:
         pearson = fitted.reduce(lambda pair: pair[0].total(family.pearson(pair[0].values, pair[1]) ** 2))

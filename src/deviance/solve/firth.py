@@ -7,9 +7,9 @@ import numpy as np
 
 from deviance.data.columns import Array
 from deviance.design.block import Block, Sums
+from deviance.solve.curvature import Curvature
 from deviance.solve.family import Information, Outcome
 from deviance.solve.multinomial import Multinomial, log_chance_variances, predictor_covariances
-from deviance.solve.newton import Curvature
 from deviance.solve.problem import Batch, Point, Problem
 
 _SLIGHT_LEVERAGE = 0.02
@@ -28,6 +28,9 @@ class Firth:
     def unit(self) -> float:
         return self.problem.unit
 
+    def factorised(self, information: Array) -> Curvature:
+        return self.problem.factorised(information)
+
     def shift(self, coefficients: Array, step: Array, roughly: bool = False) -> float:
         return self.problem.shift(coefficients, step, roughly)
 
@@ -36,7 +39,7 @@ class Firth:
         problem = self.problem
         plain = problem.at(coefficients, "expected")
         assert plain.information is not None
-        fisher = Curvature(plain.information)
+        fisher = problem.factorised(plain.information)
         if not fisher.is_definite:
             return replace(plain, deviance=math.inf)
 

@@ -12,15 +12,18 @@ from deviance.design.block import Block, Slot
 from deviance.design.builder import Builder, builder_for
 from deviance.design.layout import Layout
 from deviance.runtime.errors import DevianceError
+from deviance.solve.curvature import Bordered
 from deviance.solve.family import Family, Outcome
 from deviance.solve.multinomial import Multinomial
 from deviance.solve.path import PathSolver
 from deviance.solve.problem import Batch, Problem
-from deviance.solve.quadratics import ByGram, ByMoments, ByRows, Costs, Quadratics, against_reference
+from deviance.solve.quadratics import ByGram, ByMoments, ByRows, Costs, Quadratics, against_reference, bordered
 from deviance.solve.sample import Part
 
 _MOST_GRAM = 3_000  # coefficients
 _MOST_CELLS = 400_000_000
+
+Moments = tuple[Bordered, Array, float]  # X'WX, X'Wy and y'Wy
 
 
 @dataclass(slots=True)
@@ -40,15 +43,20 @@ class NetData:
         self.layout, self.family, self.alpha, self.factors = layout, family, alpha, factors
         self.classes = family.classes if isinstance(family, Multinomial) else 1
         self.size, self.count = parts.reduce(lambda part: len(part[0])), int(folds.max()) + 1
-        self.is_wide = layout.width >= self.size or layout.width * self.classes > _MOST_GRAM
+        builder = builder_for(layout, self.size)
+        compact = self.classes == 1 and len(builder.places.many_levels) > 0
+        self.gram_rows = len(builder.places.rest) if compact else layout.width * self.classes
+        self.is_wide = self.gram_rows >= self.size * self.classes or self.gram_rows > _MOST_GRAM
         if self.is_wide and self.size * layout.width > _MOST_CELLS:
             raise DevianceError(
                 f"{self.size:,} rows by {layout.width:,} columns is past the limit of {_MOST_CELLS:,} cells for so "
                 "wide a design. Pool rare levels, or use fewer terms."
             )
-        builder = Builder(layout, all_dense=True) if self.is_wide else builder_for(layout, self.size)
+        if self.is_wide and builder.places.coded:
+            builder = Builder(layout, all_dense=True)
         parts = parts.map(lambda part: (builder.pack(part[0]), part[1]))
-        self.places, self.centres = builder.places, self._means(builder, parts)
+        self.places = replace(builder.places, compact=compact and not self.is_wide)
+        self.centres = self._means(builder, parts)
 
         def cut(part: Part) -> list[tuple[Part, Array | slice]]:
             if self.is_wide or self.size < 2_000:
@@ -96,23 +104,25 @@ class NetData:
         return float(np.median(_target(self.pieces.first().outcome))) * self.layout.intercept
 
     @cached_property
-    def _moments(self) -> list[tuple[Array, Array, float]]:
-        """X'WX, X'Wy and y'Wy of each fold. One pass then serves every fold's whole path."""
+    def _moments(self) -> dict[int, Moments]:
+        """Of each fold. One pass then serves every fold's whole path."""
         origin = self._origin  # found here, since a worker cannot go back to the first rows
 
-        def sums(piece: Piece) -> list[tuple[int, tuple[Array, Array, float]]]:
-            found, y = [], _target(piece.outcome) - origin
+        def sums(piece: Piece) -> dict[int, Moments]:
+            found, y = {}, _target(piece.outcome) - origin
             for fold in (present := np.unique(piece.folds)):
                 weights = (
                     piece.outcome.weights if len(present) == 1 else piece.outcome.weighted((piece.folds == fold) * 1.0)
                 )
                 scaled = y if weights is None else y * weights
-                gram = self.places.assemble(piece.block.cross(weights))
-                found.append((int(fold), (gram, piece.block.transposed_times(scaled), float(scaled @ y))))
+                gram = bordered(self.places.assemble(piece.block.cross(weights)), self.places)
+                found[int(fold)] = gram, piece.block.transposed_times(scaled), float(scaled @ y)
             return found
 
-        found = self.pieces.reduce(sums)
-        return [reduce(add, (each for at, each in found if at == fold)) for fold in range(self.count)]
+        def merged(first: dict[int, Moments], second: dict[int, Moments]) -> dict[int, Moments]:
+            return first | {fold: add(first[fold], own) if fold in first else own for fold, own in second.items()}
+
+        return self.pieces.reduce(sums, merged)
 
     @cached_property
     def _whole(self) -> tuple[Array, tuple[Array, Array], Outcome, Array]:
@@ -139,7 +149,9 @@ class NetData:
 
     @property
     def _has_moments(self) -> bool:
-        return self.family.is_least_squares and not self.is_wide and self.count * self.layout.width**2 < 5e7
+        return (
+            self.family.is_least_squares and not self.is_wide and self.count * self.gram_rows * self.layout.width < 5e7
+        )
 
     def _training(self, left_out: int) -> Problem:
         def kept(piece: Piece) -> list[Batch]:
@@ -162,7 +174,7 @@ class NetData:
             )
         if not self._has_moments:
             return ByGram(problem)
-        kept = (each for fold, each in enumerate(self._moments) if fold != left_out)
+        kept = (self._moments[fold] for fold in range(self.count) if fold != left_out)
         return ByMoments(*reduce(add, kept))
 
     def solver(self, left_out: int = -1) -> PathSolver:
@@ -214,7 +226,7 @@ class NetData:
 
         if self._has_moments:
             gram, moments, squares = self._moments[fold]
-            return (squares + np.einsum("lj,lj->l", path @ gram - 2 * moments, path)) / self.fold_weights[fold]
+            return (squares + np.einsum("lj,lj->l", gram.times(path) - 2 * moments, path)) / self.fold_weights[fold]
         return self.pieces.reduce(total) / self.fold_weights[fold]
 
     def _losses(self, y: Array, eta: Array) -> Array:

@@ -4,10 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Protocol
 
-import numpy as np
-from scipy.linalg import lapack
-
 from deviance.data.columns import Array
+from deviance.solve.curvature import Curvature
 from deviance.solve.family import Information
 from deviance.solve.problem import Point
 
@@ -27,55 +25,8 @@ class Objective(Protocol):
     @property
     def free(self) -> Array | None: ...
     def at(self, coefficients: Array, information: Information) -> Point: ...
+    def factorised(self, information: Array) -> Curvature: ...
     def shift(self, coefficients: Array, step: Array, roughly: bool = False) -> float: ...
-
-
-class Curvature:
-    """An information matrix, factorised over the free coefficients and damped if it has to be."""
-
-    def __init__(self, information: Array, free: Array | None = None) -> None:
-        self.information, self.free = information, free
-        self._root: Array
-        matrix = information if free is None else information[np.ix_(free, free)]
-        self._root, failed = lapack.dpotrf(matrix, lower=True) if len(matrix) else (matrix, 0)
-        self.is_definite = not failed and (not len(matrix) or math.isfinite(self._root[-1, -1]))
-        for damping in (1e-12, 1e-8, 1e-4, 1.0, 1e4):
-            if not failed:
-                break
-            ridge = damping * np.maximum(np.abs(matrix.diagonal()), 1e-220)
-            self._root, failed = lapack.dpotrf(matrix + np.diag(ridge), lower=True)
-        self._inverse: Array | None = None
-
-    def solve(self, gradient: Array) -> Array:
-        if not len(self._root):
-            return np.zeros_like(gradient)
-        if self.free is None:
-            return lapack.dpotrs(self._root, gradient, lower=True)[0]
-        step = np.zeros_like(gradient)
-        step[self.free] = lapack.dpotrs(self._root, gradient[self.free], lower=True)[0]
-        return step
-
-    @property
-    def inverse(self) -> Array:
-        """Zero for coefficients that are not free."""
-        if self._inverse is None:
-            half = lapack.dtrtri(self._root, lower=True)[0] if len(self._root) else self._root
-            self._inverse = inverse = half.T @ half
-            if self.free is not None:
-                self._inverse = np.zeros_like(self.information)
-                self._inverse[np.ix_(self.free, self.free)] = inverse
-        return self._inverse
-
-    @property
-    def log_determinant(self) -> float:
-        return 2 * float(np.log(self._root.diagonal()).sum()) if self.is_definite else -math.inf
-
-    @property
-    def inflation(self) -> float:
-        """The largest variance inflation, by which solving magnifies rounding."""
-        if not self.is_definite:
-            return math.inf
-        return float((self.inverse.diagonal() * self.information.diagonal()).max(initial=1))
 
 
 @dataclass(slots=True)
@@ -102,7 +53,7 @@ def newton(
     deviance is wanted, it may stop once a step would lower that by less than `enough`.
     """
     point = start if isinstance(start, Point) else objective.at(start, "observed" if guess is None else None)
-    curvature = Curvature(guess, objective.free) if guess is not None and point.information is None else None
+    curvature = objective.factorised(guess) if guess is not None and point.information is None else None
     reuse = _Reuse(objective, len(point.gradient), tolerance)
     if tolerance <= TOLERANCE and not reuse.costly:  # another digit costs little here
         tolerance /= 10
@@ -142,11 +93,11 @@ def newton(
 
 def _curvature_at(objective: Objective, point: Point) -> Curvature:
     """Observed information converges fastest, but far from the optimum it may not be positive."""
-    if point.information is not None and (observed := Curvature(point.information, objective.free)).is_definite:
+    if point.information is not None and (observed := objective.factorised(point.information)).is_definite:
         return observed
     expected = objective.at(point.coefficients, "expected").information
     assert expected is not None
-    return Curvature(expected, objective.free)
+    return objective.factorised(expected)
 
 
 def _line_search(
@@ -218,7 +169,7 @@ def least_squares(objective: Objective, start: Array, information: Array | None)
     point = objective.at(start, "observed" if information is None else None)
     information = point.information if information is None else information
     assert information is not None
-    curvature = Curvature(information)
+    curvature = objective.factorised(information)
     for steps in range(1, 5):
         step = curvature.solve(point.gradient)
         decrement = float(step.dot(point.gradient))

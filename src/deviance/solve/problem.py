@@ -11,6 +11,7 @@ import numpy as np
 from deviance.data.columns import Array
 from deviance.data.source import Source
 from deviance.design.block import Block, Places, Sums
+from deviance.solve.curvature import Curvature, factorised
 from deviance.solve.family import Family, Information, Outcome
 
 
@@ -103,6 +104,10 @@ class Problem:
         matrix = None if sums is None else family.information(self.places.assemble(sums))
         deviance = math.inf if math.isnan(deviance) else deviance
         return Point(coefficients, deviance, gradient.ravel(), matrix, information == "rough")
+
+    def factorised(self, information: Array) -> Curvature:
+        # With several classes, the levels of the first are diagonal among themselves too.
+        return factorised(information, self.free, self.places.many_levels)
 
     def room(self, eta: Array) -> Array:
         """How far each linear predictor is inside its bounds."""

@@ -9,10 +9,11 @@ import numpy as np
 import scipy.linalg
 
 from deviance.data.columns import Array
+from deviance.solve.curvature import Curvature
 from deviance.solve.family import Information
 from deviance.solve.firth import Firth
 from deviance.solve.maximise import Supremum, moderated
-from deviance.solve.newton import Curvature, Objective, Optimum, newton
+from deviance.solve.newton import Objective, Optimum, newton
 from deviance.solve.problem import Point, Problem
 from deviance.solve.start import outside_bounds
 
@@ -48,6 +49,9 @@ class Held:
         matrix = None if point.information is None else along.T @ point.information @ along
         return Point(coefficients, point.deviance, point.gradient @ along, matrix, point.rough, point.penalty)
 
+    def factorised(self, information: Array) -> Curvature:
+        return Curvature(information)
+
     def shift(self, coefficients: Array, step: Array, roughly: bool = False) -> float:
         return self.whole.shift(self.full(coefficients), self.directions @ step, roughly)
 
@@ -68,7 +72,7 @@ class Profiler:
         self.objective: Objective = Firth(found.problem) if penalised else found.problem
         self.summit = self.objective.at(found.optimum.coefficients, "observed")
         assert self.summit.information is not None
-        self.curvature = Curvature(self.summit.information, found.problem.free)
+        self.curvature = self.objective.factorised(self.summit.information)
 
     @cached_property
     def scales(self) -> Array:
@@ -138,7 +142,7 @@ class Profiler:
             else:
                 point = exact = self.objective.at(point.coefficients + step, "observed" if slow else None)
             if point.information is not None:
-                curvature = Curvature(point.information, self.objective.free)
+                curvature = self.objective.factorised(point.information)
             if not curvature.is_definite or point.deviance == math.inf:
                 return None
             previous = size

@@ -10,9 +10,10 @@ from typing import Any, Protocol
 import numpy as np
 
 from deviance.data.columns import Array
+from deviance.design.block import Places
+from deviance.solve.curvature import Bordered, BorderedCurvature, Curvature
 from deviance.solve.descent import by_gram, by_rows, sparse_times
 from deviance.solve.family import Family, Outcome
-from deviance.solve.newton import Curvature
 from deviance.solve.problem import Problem
 
 _SWEEPS = 40  # before a direct solve on the active set is tried
@@ -63,16 +64,24 @@ def for_every_class(sums: Array, axis: int = 0) -> Array:
     return np.concatenate([-sums.sum(axis=axis, keepdims=True), sums], axis=axis)
 
 
-def _active_set_step(gram: Array, gradient: Array, values: Array, lasso: Array, ridge: Array) -> Array:
+def bordered(gram: Array, places: Places) -> Bordered:
+    """From what the places assembled."""
+    if not places.compact:
+        return Bordered.of(gram)
+    return Bordered(np.ascontiguousarray(gram[:-1]), places.rest, places.many_levels, gram[-1, places.many_levels])
+
+
+def _active_set_step(gram: Bordered, gradient: Array, values: Array, lasso: Array, ridge: Array) -> Array:
     """Toward the minimum with the signs as they are, dropping each coefficient that reaches 0 on the way.
 
     Coordinate descent finds the signs quickly, but on correlated columns it creeps to the last digits.
     """
     step, free = np.zeros(len(values)), np.arange(len(values))
-    matrix, signs = gram + np.diag(ridge + 1e-13 * gram.diagonal()), np.sign(values)
+    matrix, signs = gram.with_ridge(ridge, 1e-13), np.sign(values)
     pull = gradient - lasso * signs - ridge * values
     for _ in range(12):
-        move, now = Curvature(matrix, free).solve(pull - matrix @ step), values + step
+        curvature = BorderedCurvature(matrix, free) if len(matrix.levels) else Curvature(matrix.rows, free)
+        move, now = curvature.solve(pull - matrix.times(step)), values + step
         shares = np.where((lasso > 0) & (move * signs < 0), -now / move, np.inf)
         if not shares.min(initial=np.inf) < 1:
             return step + move
@@ -98,20 +107,22 @@ class ByGram:
             gradient = for_every_class(gradient.reshape(shape)).ravel()
             if gram is not None:
                 gram = for_every_class(for_every_class(gram.reshape(shape + shape)), 2).reshape(len(gradient), -1)
-        return Local(coefficients, point.deviance, gradient, older.curvature if older else np.ascontiguousarray(gram))
+        curvature = older.curvature if older else None if gram is None else bordered(gram, self.problem.places)
+        return Local(coefficients, point.deviance, gradient, curvature)
 
     def exact_gradient(self, coefficients: Array) -> Array:
         return self.at(coefficients).gradient
 
     def minimum(self, local: Local, start: Array, costs: Costs, tolerance: float) -> tuple[Array, float]:
         gram, values = local.curvature, start.copy()
+        arrays = gram.rows, gram.rest, gram.levels, gram.diagonal
         for _ in range(_MOST_ROUNDS):
-            gradient = local.gradient - gram @ (values - local.coefficients)
-            if by_gram(gram, gradient, values, costs.lasso, costs.ridge, tolerance, _SWEEPS):
+            gradient = local.gradient - gram.times(values - local.coefficients)
+            if by_gram(arrays, gradient, values, costs.lasso, costs.ridge, tolerance, _SWEEPS):
                 break
             active = np.flatnonzero(values)
             parts = (each[active] for each in (gradient, values, costs.lasso, costs.ridge))
-            values[active] += _active_set_step(gram[np.ix_(active, active)], *parts)
+            values[active] += _active_set_step(gram.among(active), *parts)
         else:
             return values, math.nan
         step = values - local.coefficients
@@ -123,11 +134,11 @@ class ByMoments(ByGram):
 
     is_exact = True
 
-    def __init__(self, gram: Array, moments: Array, squares: float) -> None:
-        self.gram, self.moments, self.squares = np.ascontiguousarray(gram), moments, squares
+    def __init__(self, gram: Bordered, moments: Array, squares: float) -> None:
+        self.gram, self.moments, self.squares = gram, moments, squares
 
     def at(self, coefficients: Array, older: Local | None = None) -> Local:
-        gradient = self.moments - self.gram @ coefficients
+        gradient = self.moments - self.gram.times(coefficients)
         return Local(coefficients, self.squares - coefficients @ (self.moments + gradient), gradient, self.gram)
 
 
@@ -180,7 +191,7 @@ class ByRows:
                 )
                 gradient = np.einsum("jn,jn->j", x, scores[groups])
                 values[active] += _active_set_step(
-                    gram, gradient, values[active], costs.lasso[active], costs.ridge[active]
+                    Bordered.of(gram), gradient, values[active], costs.lasso[active], costs.ridge[active]
                 )
         else:
             return values, math.nan

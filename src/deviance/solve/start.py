@@ -9,7 +9,7 @@ from deviance.data.columns import Array
 from deviance.runtime.errors import DevianceError
 from deviance.solve.families import Binomial, family_named
 from deviance.solve.family import Derivatives, Family, Information, Outcome
-from deviance.solve.newton import Curvature, least_squares, newton
+from deviance.solve.newton import least_squares, newton
 from deviance.solve.problem import Batch, Point, Problem
 
 
@@ -45,7 +45,7 @@ def _discriminant(problem: Problem, gram: Array) -> Point | None:
     if not 0.1 < p < 0.9:
         return None
     moments = problem.batches.reduce(lambda b: b.block().transposed_times(b.outcome.weighted(b.outcome.values - p)))
-    slopes = Curvature(gram).solve(moments)
+    slopes = problem.factorised(gram).solve(moments)
     explained = min(float(slopes.dot(moments)) / (problem.weight * p * (1 - p)), 0.6)
     coefficients = slopes / (p * (1 - p) * (1 - explained))
     coefficients[0] += math.log(p / (1 - p)) - explained * (1 - 2 * p) / (2 * p * (1 - p) * (1 - explained))

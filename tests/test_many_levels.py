@@ -1,0 +1,65 @@
+"""A factor with many levels has methods of its own. They must agree with the same design spelled out as numbers."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import close
+
+import deviance as dv
+
+TERMS = ["x + few + many", "many + x + x:many", "0 + many + x", "x + region + many"]
+
+
+def tables(terms, rows=2_400):
+    """The table with factors, and one with their columns as plain numbers; and a formula's terms for that."""
+    random = np.random.default_rng(8)
+    codes, x = random.permutation(np.arange(rows) % 110), random.normal(size=rows)
+    eta = 0.4 * x + random.normal(0, 0.3, 110)[codes]
+    frame = pd.DataFrame(
+        {
+            "x": x,
+            "many": pd.Categorical(codes),
+            "region": pd.Categorical(codes // 12),
+            "few": random.choice(list("abcdefgh"), rows),
+            "amount": random.gamma(4, np.exp(eta)),
+            "event": eta + random.logistic(size=rows) > 0,
+            "w": random.integers(1, 4, rows),
+        }
+    )
+    design = dv.model_matrix(f"~ {terms}", frame).drop(columns="(Intercept)", errors="ignore")
+    design.columns = [f"c{at}" for at in range(design.shape[1])]
+    return frame, frame.join(design), "0 + " * terms.startswith("0") + " + ".join(design)
+
+
+@pytest.mark.parametrize("terms", TERMS)
+@pytest.mark.parametrize(
+    ("response", "fitter", "options"),
+    [
+        ("amount", dv.lm, {}),
+        ("amount", dv.glm, {"family": "gamma", "link": "log"}),
+        ("event", dv.glm, {"link": "probit"}),
+        ("event", dv.firth, {}),
+    ],
+)
+def test_likelihood_fits(terms, response, fitter, options):
+    frame, spelled, columns = tables(terms)
+    ours = fitter(f"{response} ~ {terms}", frame, weights="w", **options)
+    plain = fitter(f"{response} ~ {columns}", spelled, weights="w", **options)
+    close(ours.coef.values, plain.coef.values, 1e-6, 1e-8)
+    close(ours.vcov.values, plain.vcov.values, 1e-6, 1e-9)
+    close(ours.loglik, plain.loglik, 1e-10)
+
+
+@pytest.mark.parametrize("terms", TERMS[:3])
+@pytest.mark.parametrize(
+    ("response", "options"),
+    [("amount", {"folds": 3}), ("amount", {"alpha": 0, "folds": 3}), ("event", {"alpha": 0.5, "penalty": 0.002})],
+)
+def test_elastic_nets(terms, response, options, monkeypatch):
+    # The two visit the coordinates in different orders, so the whole path must converge for them to meet.
+    monkeypatch.setattr("deviance.fitting.elastic_net._PATH_TOLERANCE", 1e-22)
+    frame, spelled, columns = tables(terms)
+    ours = dv.elastic_net(f"{response} ~ {terms}", frame, weights="w", **options)
+    plain = dv.elastic_net(f"{response} ~ {columns}", spelled, weights="w", **options)
+    close(ours.coef.values, plain.coef.values, 1e-6, 1e-8)
+    close(ours.path.drop(columns="df").values, plain.path.drop(columns="df").values, 1e-6, 1e-8)
