@@ -30,7 +30,7 @@ plugins:
           paths: [src]
           options:
             docstring_style: null
-            filters: ["!^_"]
+            filters: ["!^_", "!^counts_shown$"]
             members_order: source
             heading_level: 3
             inherited_members: true

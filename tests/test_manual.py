@@ -9,6 +9,8 @@ import pytest
 from manual import ROOT, Reader
 
 import deviance as dv
+from deviance.cli.main import main
+from deviance.design.functions import FUNCTIONS
 from deviance.display.document import Document
 from deviance.models.model import Model
 
@@ -51,6 +53,18 @@ def test_the_readme_links_to_files_that_exist():
     assert links and [link for link in links if not (ROOT / link).exists()] == []
 
 
+def test_every_make_target_that_is_named_exists():
+    targets = set(re.findall(r"`make ([\w-]+)", "".join(map(text_of, PAGES))))
+    assert "docs" in targets and targets <= set(re.search(r"\.PHONY:(.*)", text_of(ROOT / "Makefile"))[1].split())
+
+
+def test_every_function_of_a_formula_and_every_flag_is_documented():
+    assert [name for name in FUNCTIONS if not re.search(rf"`{name}[`(]", text_of(DOCS / "formulas.md"))] == []
+    written = set(re.findall(r"-[\w-]+", text_of(DOCS / "command-line.md")))
+    flags = [each.opts for command in main.commands.values() for each in command.params if each.opts[0][0] == "-"]
+    assert [spellings for spellings in flags if written.isdisjoint(spellings)] == []
+
+
 # A phrase of limits.md, and the constant in the source that it states.
 LIMITS = {
     "{:,} characters": "formula.parse.MAX_LENGTH",
@@ -62,6 +76,7 @@ LIMITS = {
     "A response | {:,} classes": "fitting.response.MAX_CLASSES",
     "{:,} weights": "fitting.network_training.MAX_WEIGHTS",
     "inputs | {:,} cells": "fitting.network_inputs.MAX_INPUT_CELLS",
+    "`describe(by=)` | {:,} groups": "explore.describe.MOST_GROUPS",
     "{:,} resamples": "validation.resampling.MAX_RESAMPLES",
     "{:,} candidates": "validation.tune.MAX_CANDIDATES",
     "`model_matrix` | {:,} rows": "data.table.MOST_GATHERED",
@@ -95,3 +110,13 @@ def test_the_reference_has_every_kind_of_model_and_result():
     # A base shows through the members that its subclasses inherit, and a streamed result is a variant of a listed one.
     unlisted = [kind for kind in kinds if not any(issubclass(each, kind) for each in listed)]
     assert [kind for kind in unlisted if not (kind.__name__.startswith("Streamed") and kind.__base__ in listed)] == []
+
+
+def test_everything_in_the_reference_has_a_docstring():
+    bare = {path for path, each in referenced().items() if not each.__doc__}
+    for kind in filter(inspect.isclass, referenced().values()):
+        for base in (base for base in kind.__mro__ if base.__module__.startswith("deviance.")):
+            for name, member in vars(base).items():
+                if not name.startswith("_") and hasattr(member, "__get__") and not inspect.getdoc(getattr(base, name)):
+                    bare.add(f"{base.__name__}.{name}")
+    assert bare <= {"Confusion.counts_shown", "Step.name", "Step.suitable"}  # internal, and left out of the pages
