@@ -52,6 +52,10 @@ class Curvature:
                 self._inverse[np.ix_(self.free, self.free)] = inverse
         return self._inverse
 
+    def variances(self, functions: Array) -> Array:
+        """Of each row, as a linear function of the free coefficients."""
+        return np.square(functions @ self.whitening.T).sum(axis=1)
+
     @property
     def log_determinant(self) -> float:
         return 2 * float(np.log(self._root.diagonal()).sum()) if self.is_definite else -math.inf
@@ -141,6 +145,11 @@ class BorderedCurvature(Curvature):
             self._inverse = half.T @ half.copy()  # NumPy's symmetric product is slow to mirror so large a result
             self._inverse[self._levels, self._levels] += 1 / self._diagonal
         return self._inverse
+
+    def variances(self, functions: Array) -> Array:
+        shares = np.zeros(self._width)
+        shares[self._levels] = 1 / self._diagonal
+        return super().variances(functions) + np.square(functions) @ shares
 
     @property
     def log_determinant(self) -> float:

@@ -233,7 +233,7 @@ def _divergence(basis: Basis, found: Supremum, signs: bool) -> Divergence | None
     if found.separation is None:
         return None
     shape = found.problem.shape
-    functions = np.kron(np.eye(math.prod(shape[:-1])), basis.original(np.eye(shape[-1])).T)
+    functions = basis.original(np.eye(math.prod(shape)).reshape(-1, *shape)).reshape(math.prod(shape), -1).T
     limits = found.separation.limits(functions, signs).reshape(*shape[:-1], -1)
     return Divergence(found.separation.direction.reshape(shape), found.separation.tolerance, limits)
 

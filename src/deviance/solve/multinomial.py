@@ -1,6 +1,6 @@
 """The multinomial logit: a linear predictor for every class but the first."""
 
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
@@ -10,7 +10,15 @@ from deviance.design.block import Block
 from deviance.solve.family import Derivatives, Family, Information, Outcome, x_times
 from deviance.solve.links import LINKS
 
-_pairs = cache(partial(np.triu_indices, k=1))
+
+@cache
+def _pairing(classes: int) -> tuple[Array, Array]:
+    """For the classes but the first: the pairs that each is in; and by two, their pair, or after those their own."""
+    first, second = np.triu_indices(classes, 1)
+    cells = np.diag(len(first) - 1 + np.arange(classes))
+    cells[first, second] = cells[second, first] = np.arange(len(first))
+    each = np.arange(1, classes)[:, None]
+    return ((each == first) | (each == second)) * 1.0, cells[1:, 1:]
 
 
 class Multinomial(Family):
@@ -23,10 +31,6 @@ class Multinomial(Family):
         self.classes = classes
         self.leading = (classes - 1,)
         self.working_rows = classes * (classes + 3)
-
-    @property
-    def pairs(self) -> tuple[Array, ...]:
-        return _pairs(self.classes)
 
     def shares(self, y: Array) -> Array:
         """The response with a row for each class."""
@@ -61,10 +65,9 @@ class Multinomial(Family):
         return self.weight_matrices(crosses).transpose(0, 2, 1, 3).reshape(size, size)
 
     def weight_matrices(self, weights: Array) -> Array:
-        blocks = np.zeros((self.classes, self.classes, *weights.shape[1:]))
-        blocks[self.pairs] = blocks[self.pairs[::-1]] = -weights
-        blocks[range(self.classes), range(self.classes)] = -blocks.sum(axis=1)
-        return blocks[1:, 1:]
+        members, cells = _pairing(self.classes)
+        flat = weights.reshape(len(weights), -1)
+        return np.concatenate([-flat, members @ flat]).take(cells, axis=0).reshape(*cells.shape, *weights.shape[1:])
 
     def totals(self, outcome: Outcome) -> Array:
         if outcome.values.ndim == 1:

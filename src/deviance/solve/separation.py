@@ -28,7 +28,9 @@ class Geometry:
     @cached_property
     def metric(self) -> Array:
         between = np.eye(self.classes - 1) - 1 / self.classes
-        return np.kron(between, self.problem.gram(lambda *_: None) / self.problem.size)
+        gram = self.problem.gram(lambda *_: None)
+        blocks = (between / self.problem.size)[:, None, :, None] * gram[:, None]
+        return blocks.reshape(len(between) * len(gram), -1)
 
     def orthonormal(self, directions: Array) -> Array:
         root = np.linalg.cholesky(directions.T @ self.metric @ directions)
@@ -119,14 +121,14 @@ class Separation:
 
     def limits(self, functions: Array, signs: bool = True) -> Array:
         """For each linear function of the coefficients, a row: 0 if it stays finite, else inf, -inf or NaN."""
-        root = np.linalg.cholesky(self.geometry.metric)
-        still = FLAT * np.linalg.norm(scipy.linalg.solve_triangular(root, functions.T, lower=True), axis=0)
+        metric = self.geometry.metric
+        still = FLAT * np.sqrt(self.geometry.problem.factorised(metric).variances(functions))
         moving = np.linalg.norm(functions @ self.cone.subspace, axis=1) > still
         limits = np.zeros(len(functions))
         limits[moving] = self.cone.signs(functions[moving], self.direction) * np.inf if signs else np.nan
         if self.absences is not None:  # opposite infinities add up to NaN, as they should
             directions = self.absences.directions
-            slopes = functions @ directions / np.linalg.norm(directions.T @ root, axis=1)
+            slopes = functions @ directions / np.sqrt((directions.T @ metric @ directions).diagonal())
             limits[slopes.max(axis=1) > still] += np.inf
             limits[slopes.min(axis=1) < -still] -= np.inf
         return limits
