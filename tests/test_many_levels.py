@@ -50,6 +50,17 @@ def test_likelihood_fits(terms, response, fitter, options):
     close(ours.loglik, plain.loglik, 1e-10)
 
 
+@pytest.mark.parametrize("terms", ["x + few + many + w", "region + many + x", "x * many + few"])
+def test_best_subsets_have_the_figures_of_their_own_fits(terms):
+    frame = tables(terms)[0]
+    found = dv.best_subsets(f"amount ~ {terms}", frame, keep=6)
+    fits = [dv.lm("amount ~ " + " + ".join(chosen), frame) for chosen in found.table["terms"]]
+    close(found.table["rss"], [fit.deviance for fit in fits], 1e-10)
+    close(found.table["adj_r_squared"], [fit.adj_r_squared for fit in fits], 1e-8, 1e-12)
+    assert len(fits) == {"x + few + many + w": 15, "region + many + x": 7, "x * many + few": 11}[terms]  # every subset
+    close(found.best("aic").aic, min(fit.aic for fit in fits), 1e-10)
+
+
 @pytest.mark.parametrize("terms", TERMS[:3])
 @pytest.mark.parametrize(
     ("response", "options"),

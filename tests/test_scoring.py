@@ -108,7 +108,7 @@ def test_formulas_stay_text_and_numbers_stay_numbers():
     dv.glm("y ~ x", {"x": [1, 2, 3, 4], "y": ["=a", "@b", "=a", "@b"]}).save("m")
     cells = ["=1+1", "+cmd", "-2+3", "@x", " =1", "-1.5e-3", "-1,200", "-", "a=b"]
     found = rows(run("-", input="x,=note\n" + "".join(f'-1,"{cell}"\n' for cell in cells)))
-    assert found[0] == ["x", "'=note", "predicted", "p_=a", "p_@b"]
+    assert found[0] == ["x", "'=note", "predicted", "p_@b", "p_=a"]  # as R sorts them in English
     assert [row[1] for row in found[1:]] == ["'" + cell for cell in cells[:5]] + cells[5:]
     assert {(row[0], row[2]) for row in found[1:]} == {("-1", "'=a")}
 

@@ -1,5 +1,6 @@
 """Readers, and commands as whole processes."""
 
+import pickle
 import sqlite3
 import subprocess
 import sys
@@ -44,7 +45,10 @@ VALIDATE = READ + (
     "x = pd.get_dummies(d.filter(regex='^[xf]'), drop_first=True); "
     "print(cross_validate(L(C=1e99, solver='newton-cholesky'), x, d.y, cv=10, scoring=['accuracy', 'roc_auc']))"
 )
-PREDICT = READ + "import pickle; m = pickle.load(open(sys.argv[2], 'rb')); d.assign(p=m.predict(d)).to_csv(sys.argv[3])"
+PREDICT = READ + (
+    "import pickle; x = pd.get_dummies(d.filter(regex='^[xf]'), drop_first=True).to_numpy(float); "
+    "d.assign(p=pickle.load(open(sys.argv[2], 'rb')).predict_proba(x)[:, 1]).to_csv(sys.argv[3])"
+)
 
 
 def python(*arguments):
@@ -65,7 +69,7 @@ def our_scoring(case):
 
 
 def their_scoring(case):
-    case.their_fit().save(model := case.path("scoring.pickle"))
+    (model := case.path("scoring.pickle")).write_bytes(pickle.dumps(case.their_classifier[0]))
     return python("-c", PREDICT, csv_of(case), model, case.path("scored.csv"))
 
 
@@ -100,5 +104,5 @@ FILES = [
     command("describe", lambda _: [], "pandas", READ + "print(d.describe(include='all'))"),
     command("validate", lambda case: [case.formula("y")], "scikit-learn", VALIDATE),
     command("report", lambda case: [case.formula("y"), "-o", case.path("report.html")]),
-    Job("deviance predict", our_scoring, {"statsmodels": their_scoring}, TEXT),
+    Job("deviance predict", our_scoring, {"scikit-learn": their_scoring}, TEXT),
 ]

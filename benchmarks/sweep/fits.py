@@ -71,7 +71,7 @@ def our_forest(case):
 
 
 def our_network(case):
-    return case.fit(dv.network, solver="adam", epochs=5, batch_size=200, early_stopping=False, restarts=1, seed=1)
+    return case.fit(dv.network, solver="adam", epochs=5, batch_size=200, early_stopping=False, restarts=1, decay=1e-4)
 
 
 def predicting(name, ours, theirs, dense=False):

@@ -11,8 +11,8 @@ from functools import partial
 
 from sweep.cases import SHAPES, TooLarge
 
-PATIENCE = 5  # a peer is stopped when it has taken this many times as long as we did
-SETUP_SECONDS = 30
+PATIENCE = 3  # a peer is stopped when it has taken this many times as long as we did
+SETUP_SECONDS = 15
 
 
 @dataclass
@@ -49,14 +49,16 @@ def _limit(seconds):
     signal.setitimer(signal.ITIMER_REAL, seconds)
     try:
         yield
+    except SystemError as error:  # numba's, when the alarm goes off inside compiled code
+        raise _OutOfTime from error
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 def seconds_of(side, case, limit=0):
-    """The median of up to 15 runs: as many as fit in a third of a second."""
+    """The median of up to 15 runs: as many as fit in a fifth of a second."""
     times, began = [], time.perf_counter()
-    while not times or (len(times) < 15 and time.perf_counter() - began < 0.3):
+    while not times or (len(times) < 15 and time.perf_counter() - began < 0.2):
         with _limit(limit and SETUP_SECONDS):
             call = side(case)
         with _limit(limit):
@@ -78,7 +80,7 @@ def peak_of(side, case):
 
 def fastest_peer(job, case, ours):
     """Its name, its time, and whether it was stopped. None if no peer can do the job."""
-    results, limit = [], max(PATIENCE * ours, 1.0)
+    results, limit = [], max(PATIENCE * ours, 0.5)
     for name, side in job.peers.items():
         try:
             results.append((seconds_of(side, case, limit), name, False))
@@ -89,5 +91,5 @@ def fastest_peer(job, case, ours):
         except Exception as error:
             print(f"  ({name} failed at {job.name}: {type(error).__name__}: {str(error)[:80]})")
         # Lets the peer's idle threads stop spinning before the next clock starts.
-        time.sleep(0.1)
+        time.sleep(0.05)
     return min(results, default=None)

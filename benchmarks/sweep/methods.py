@@ -1,4 +1,4 @@
-"""What is asked of a fitted model. The fit itself is not timed."""
+"""What is asked of a fitted model. The fit itself is not timed, unless the name says so."""
 
 import io
 import pickle
@@ -10,7 +10,7 @@ from statsmodels.iolib.summary2 import summary_col
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 import deviance as dv
-from sweep.job import Job
+from sweep.job import Job, whole
 
 DESIGNS = ("narrow", "wide", "interactions", "levels")
 INPUTS = (*DESIGNS, "text", "gaps", "polars", "csv", "parquet")
@@ -28,6 +28,16 @@ def method(name, ours, theirs=None, response="y", shapes=DESIGNS, peer="statsmod
         return lambda: theirs(model, case)
 
     return Job(name, our_side, {peer: their_side} if theirs else {}, shapes, **limits)
+
+
+def with_fit(name, ours, theirs, response="y"):
+    """For what statsmodels reads off the design and the fitted values that its fit keeps, and we work out anew."""
+    return Job(
+        f"fit and {name}",
+        whole(lambda case: ours(case.fit(dv.lm if response == "amount" else dv.glm, response), case)),
+        {"statsmodels": whole(lambda case: theirs(case.statsmodels(response).fit(), case))},
+        DESIGNS,
+    )
 
 
 def their_influence(fit, _):
@@ -49,8 +59,10 @@ def their_scores(fitted, case):
 def their_plot(fit, _):
     from matplotlib.figure import Figure
 
-    figure = Figure()
-    figure.add_subplot().plot(fit.fittedvalues, fit.resid, ".")
+    figure = Figure(layout="constrained")
+    axes, x = figure.add_subplot(xlabel="Fitted values", ylabel="Residuals", title="Residuals"), fit.fittedvalues
+    axes.plot(x, fit.resid, ".")
+    axes.plot(*sm.nonparametric.lowess(fit.resid, x, delta=0.01 * np.ptp(x)).T)
     return drawn(figure)
 
 
@@ -78,18 +90,18 @@ METHODS = [
         lambda f, c: f.get_prediction(c.frame()).conf_int(),
         "amount",
     ),
-    method("residuals", lambda m, _: m.residuals(), lambda f, _: f.resid_deviance),
-    method("confint, Wald", lambda m, _: m.confint(method="wald"), lambda f, _: f.conf_int()),
+    with_fit("residuals", lambda m, _: m.residuals(), lambda f, _: f.resid_deviance),
+    with_fit("Wald confint", lambda m, _: m.confint(method="wald"), lambda f, _: f.conf_int()),
     method("confint, profile", lambda m, _: m.confint(), shapes=DESIGNS[:3], large_shapes=("narrow",)),
-    method("robust", lambda m, _: m.robust("HC3").se, lambda f, _: f.get_robustcov_results("HC3").bse, "amount"),
-    method(
-        "robust, clustered",
+    with_fit("robust", lambda m, _: m.robust("HC1").se, lambda f, _: f.get_robustcov_results("HC1").bse, "amount"),
+    with_fit(
+        "clustered robust",
         lambda m, _: m.robust("HC1", cluster="group").se,
         lambda f, c: f.get_robustcov_results("cluster", groups=c.table["group"]).bse,
         "amount",
     ),
     method("vif", lambda m, _: m.vif(), their_vif, "amount"),
-    method("influence", lambda m, _: m.influence(), their_influence, "amount"),
+    with_fit("influence", lambda m, _: m.influence(dfbetas=False), their_influence, "amount"),
     method("margins", lambda m, _: m.margins(), lambda f, _: f.get_margeff(dummy=True)),
     method("test", lambda m, _: m.test(["x4", "x5"]), lambda f, _: f.f_test("x4 = 0, x5 = 0"), "amount"),
     method("anova", lambda m, _: dv.anova(m), lambda f, _: sm.stats.anova_lm(f), "amount"),

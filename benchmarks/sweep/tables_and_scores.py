@@ -3,8 +3,18 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from scipy import special
-from sklearn import calibration, decomposition, feature_selection, impute, metrics, model_selection, preprocessing
+from sklearn import (
+    calibration,
+    decomposition,
+    feature_selection,
+    impute,
+    linear_model,
+    metrics,
+    model_selection,
+    preprocessing,
+)
 
 import deviance as dv
 from sweep.cases import CONTAINERS, TABLES
@@ -51,8 +61,12 @@ def pooled(frame, case):
     return preprocessing.OrdinalEncoder(min_frequency=0.05).fit_transform(frame[case.factors])
 
 
-def correlations(frame, case):
-    return np.corrcoef(frame[case.numbers].to_numpy().T) if case.shape != "gaps" else frame[case.numbers].corr()
+def correlated(frame, case):
+    """The usual pandas recipe, but with NumPy's much quicker correlations where there are no gaps."""
+    numbers = frame[case.numbers]
+    sizes = np.abs(numbers.corr().to_numpy() if case.shape == "gaps" else np.corrcoef(numbers.to_numpy().T))
+    upper = pd.DataFrame(np.triu(sizes, 1), numbers.columns, numbers.columns)
+    return upper.columns[(upper > 0.9).any()]
 
 
 def ranked(case):
@@ -68,8 +82,9 @@ def kept_best(case):
 def box_plots(case):
     from matplotlib.figure import Figure
 
-    figure = Figure()
+    figure = Figure(layout="constrained")
     for name, axes in zip(case.numbers[:4], figure.subplots(2, 2).flat, strict=True):
+        axes.set_title(name)
         axes.boxplot([values.dropna() for _, values in case.table.groupby("y")[name]])
     return drawn(figure)
 
@@ -83,8 +98,12 @@ def resampling(name, ours, theirs):
     return Job(name, whole(lambda case: list(ours.indices(case.data))), {"scikit-learn": their_side}, ("narrow",))
 
 
-def event(actual):
-    return "yes" if isinstance(actual[0], str) else 1
+def calibrated(actual, chances, _):
+    """The curve, the line and the Brier score."""
+    event = "yes" if isinstance(actual[0], str) else 1
+    line = linear_model.LogisticRegression(C=np.inf).fit(special.logit(np.asarray(chances))[:, None], actual)
+    curve = calibration.calibration_curve(actual, chances, pos_label=event, n_bins=10, strategy="quantile")
+    return curve, line, metrics.brier_score_loss(actual, chances, pos_label=event)
 
 
 EXPLORING = [
@@ -104,7 +123,7 @@ EXPLORING = [
         "scikit-learn",
     ),
     exploring("near_zero_variance", lambda data, _: dv.near_zero_variance(data), frequencies),
-    exploring("find_correlated", lambda data, _: dv.find_correlated(data), correlations, (*COMPLETE, "gaps"), "NumPy"),
+    exploring("find_correlated", lambda data, _: dv.find_correlated(data), correlated, (*COMPLETE, "gaps")),
     Job(
         "rank_features",
         whole(lambda case: dv.rank_features(numbers_only(case), case.data)),
@@ -121,7 +140,7 @@ EXPLORING = [
     preparing(dv.Scale(), standardised, (*COMPLETE, "gaps")),
     preparing(dv.PoolRare(0.05), pooled, ("narrow", "text", "gaps", "levels", "polars")),
     preparing(dv.DropNearZeroVariance(), frequencies, TABLES, "pandas"),
-    preparing(dv.DropCorrelated(), correlations, (*COMPLETE, "gaps"), "NumPy"),
+    preparing(dv.DropCorrelated(), lambda f, c: f.drop(columns=correlated(f, c)), (*COMPLETE, "gaps"), "pandas"),
     preparing(dv.PrincipalComponents(3), lambda f, case: decomposition.PCA(3).fit_transform(standardised(f, case))),
     Job(
         "KeepBest",
@@ -141,11 +160,7 @@ EXPLORING = [
     resampling("bootstrap", dv.bootstrap(10, seed=1), model_selection.ShuffleSplit(10, train_size=0.63)),
     scoring("confusion", lambda a, _, p: dv.confusion(a, p).accuracy, lambda a, _, p: metrics.confusion_matrix(a, p)),
     scoring("roc", lambda a, c, _: dv.roc(a, c).auc, lambda a, c, _: metrics.roc_auc_score(a, c)),
-    scoring(
-        "calibration",
-        lambda a, c, _: dv.calibration(a, c),
-        lambda a, c, _: calibration.calibration_curve(a, c, pos_label=event(a), n_bins=10, strategy="quantile"),
-    ),
+    scoring("calibration", lambda a, c, _: dv.calibration(a, c), calibrated),
     *(
         scoring(ours.__name__, lambda a, c, _, f=ours: f(a, c), lambda a, c, _, f=theirs: f(a, c), ("narrow", "polars"))
         for ours, theirs in (

@@ -21,9 +21,10 @@ def _size(layout: Layout) -> int:
 
 
 def blocks_of(data: Bytes, layout: Layout) -> list[Block]:
-    """At least one."""
-    view, start, size, blocks = memoryview(data), layout.start, _size(layout), []
-    reach = size
+    """At least one. The first is short, since the threads wait for the types that it shows."""
+    view, start, blocks = memoryview(data), layout.start, []
+    size = min(_size(layout), max(len(data) // 4, _size(layout) // 8))
+    reach = size if len(data) < size else _size(layout) // 32
     while start + reach + _TAIL < len(data):
         lines_before = partial(line_count, view[:start])
         end = _last_row_end(data, start, start + reach, layout.separator)

@@ -12,12 +12,13 @@ from deviance.data import dates, numerals
 from deviance.data.columns import as_number
 from deviance.data.numerals import PATTERNS, USUAL_GAPS, fitting_marks
 from deviance.data.options import Options
-from deviance.data.strings import TEXT, Cells, all_match, first_row, without
+from deviance.data.strings import TEXT, Cells, all_match, first_row, may_hold, without
 from deviance.runtime.errors import DevianceError
 from deviance.runtime.threads import ordered_map
 
 Readings = dict[str, Cells]  # of dates, by format
 
+_FEW_ROWS = 30_000  # too few to gain from threads
 _TRUTHS = {"true": True, "false": False, "t": True, "f": False}
 
 
@@ -88,8 +89,9 @@ def typed_columns(
                 return without(table[name], spelling.text_gaps)
             raise
 
-    list(ordered_map(guess, names))
-    return pa.table(list(ordered_map(finished, names)), names) if names else table.select([])
+    each = ordered_map if len(table) > _FEW_ROWS and TEXT in table.schema.types else map
+    list(each(guess, names))
+    return pa.table(list(each(finished, names)), names) if names else table.select([])
 
 
 def without_codes(numbers: Cells, missing: Sequence[str] | None) -> Cells:
@@ -136,7 +138,7 @@ def _plain(cells: Cells, head: Cells, decimal: str | None, spelling: Spelling) -
     """The usual column: its first cells settle the decimal mark, or it has none."""
     if not all_match(head, r"^-?[\d.]+([eE][-+]?\d+)?$"):
         return None
-    points = decimal == "." or fitting_marks(head, decimal) == {"."}
+    points = decimal == "." or (decimal is None and may_hold(head, b".") and not all_match(head, PATTERNS[","]))
     # Most columns have no gaps, and looking for them costs as much as parsing.
     gapless = spelling.missing is None and len(head) == len(cells[:200])
     numbers = numerals.plain_numbers(cells, points) if gapless else None
@@ -163,7 +165,7 @@ def _guessed(values: Cells, name: str, spelling: Spelling, surely: bool = True) 
 
 def _as_numeric(values: Cells, decimal: str | None) -> _Numeric | None:
     marks = fitting_marks(values, decimal)
-    if not marks and all_match(values, r"^\PL*\pN\PL*$"):
+    if not marks and all_match(values, "^[^A-Za-z가-힣]*$") and first_row(values, r"^\PL*\pN\PL*$", False) < 0:
         values = numerals.undressed(values)
         marks = fitting_marks(values, decimal)
     return _Numeric(values, marks) if marks else None

@@ -1,5 +1,6 @@
 """Quick work on Arrow text. A look at the bytes usually shows that there is nothing to do."""
 
+import re
 from collections.abc import Sequence
 from functools import reduce
 from typing import TypeAlias
@@ -56,8 +57,14 @@ def without(cells: Cells, marks: Sequence[str]) -> Cells:
 
 
 def all_match(cells: Cells, pattern: str) -> bool:
-    """Looks at a few first, so that a column of another kind costs nothing."""
-    return all(pc.all(pc.match_substring_regex(part, pattern), min_count=0).as_py() for part in (cells[:50], cells))
+    """Looks at a few first, so that a column of another kind costs nothing.
+
+    Arrow compiles a pattern anew for each call, so Python looks at the very first. It is never the stricter of the two.
+    """
+    if not all(re.search(pattern, text) for text in cells[:3].to_pylist() if text is not None):
+        return False
+    parts = (cells[:50], cells) if len(cells) > 1_000 else (cells,)
+    return all(pc.all(pc.match_substring_regex(part, pattern), min_count=0).as_py() for part in parts)
 
 
 def first_row(cells: Cells, pattern: str, matching: bool = True) -> int:

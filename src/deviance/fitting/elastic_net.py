@@ -114,7 +114,9 @@ class _Search:
                 own = data if own_data is None or fold < 0 else own_data(fold)
                 return own, fold, self._path(own, fold, progress)
 
-            paths = ordered_map(without, [-1, *folds])
+            # Brief steps would have the threads queue for the interpreter.
+            brief = data.gram_rows * data.layout.width < 5_000 and (data.has_moments or data.size < 2_000)
+            paths = (map if brief else ordered_map)(without, [-1, *folds])
             path = next(paths)[2]
             penalties = np.array([solution.penalty for solution in path])
             errors = np.array([own.errors(fold, _interpolated(each, penalties)) for own, fold, each in paths])

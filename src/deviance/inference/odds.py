@@ -17,7 +17,8 @@ def _numbers(values: Any) -> Any:
 
 def _probabilities(values: Any) -> Any:
     p = _numbers(values)
-    if (wrong := np.asarray(p)[np.asarray((p < 0) | (p > 1))]).size:
+    plain = np.asarray(p)
+    if (wrong := plain[(plain < 0) | (plain > 1)]).size:
         raise DevianceError(f"A probability lies from 0 to 1, but one is {wrong[0]:g}. Divide a percentage by 100.")
     return p
 

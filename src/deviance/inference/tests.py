@@ -112,7 +112,8 @@ def without(fit: Fit, groups: Sequence[Sequence[int]]) -> list[tuple[float, int]
         counts = [int((~fit.aliased[each]).sum()) for each in indices]
         return list(zip(penalised_rises(fit, indices).tolist(), counts, strict=True))
     estimates = fit.estimates
-    if fit.family.is_least_squares and estimates.basis.is_plain and fit.dispersion > 0:
+    is_clear = not len(estimates.basis.aliases) and not len(estimates.basis.nearly_collinear)
+    if fit.family.is_least_squares and is_clear and fit.dispersion > 0:
         return [(chisq * fit.dispersion, df) for chisq, df in (wald.joint(fit, each) for each in indices)]
 
     def refitted(group: Sequence[int]) -> tuple[float, int]:

@@ -4,19 +4,22 @@ import math
 import sys
 from typing import Any
 
+import numpy as np
+
+from deviance.data.columns import Array
 from deviance.metrics.inputs import paired
-from deviance.metrics.scores import number_scores
+from deviance.metrics.scores import explained, mean_loss
 from deviance.runtime.errors import DevianceError, warn
 
 
 def rmse(actual: Any, predicted: Any, *, weights: Any = None) -> float:
     """The root mean squared error. `weights` count as repeated rows; rows with a gap are left out, with a warning."""
-    return _scores(actual, predicted, weights)["rmse"]
+    return mean_loss(np.square, *_checked(actual, predicted, weights)) ** 0.5
 
 
 def mae(actual: Any, predicted: Any, *, weights: Any = None) -> float:
     """The mean absolute error. `weights` count as repeated rows; rows with a gap are left out, with a warning."""
-    return _scores(actual, predicted, weights)["mae"]
+    return mean_loss(np.abs, *_checked(actual, predicted, weights))
 
 
 def r_squared(actual: Any, predicted: Any, *, weights: Any = None) -> float:
@@ -24,15 +27,16 @@ def r_squared(actual: Any, predicted: Any, *, weights: Any = None) -> float:
 
     `weights` count as repeated rows; rows with a gap are left out, with a warning.
     """
-    if math.isnan(value := _scores(actual, predicted, weights)["r_squared"]):
+    truth, guesses, counts = _checked(actual, predicted, weights)
+    if math.isnan(value := explained(mean_loss(np.square, truth, guesses, counts), truth, counts)):
         raise DevianceError("actual is constant, so R squared is undefined. Use rmse or mae.")
     return value
 
 
-def _scores(actual: Any, predicted: Any, weights: Any) -> dict[str, float]:
+def _checked(actual: Any, predicted: Any, weights: Any) -> tuple[Array, Array, Array | None]:
     pairs, most = paired(actual, predicted, "predicted", weights), sys.float_info.max
     rule = "it must be finite. Correct it or mark it as a gap."
     truth, guesses = (pairs.checked(name, -most, most, rule) for name in ("actual", "predicted"))
     for note in pairs.notes:  # a bare number has nowhere else to say so
         warn(note)
-    return number_scores(truth, guesses, pairs.weights)
+    return truth, guesses, pairs.weights

@@ -13,15 +13,24 @@ LOSSES = ("rmse", "mae", "log_loss", "brier")  # the scores that are better when
 
 
 def number_scores(actual: Array, predicted: Array, weights: Array | None = None) -> dict[str, float]:
-    """R squared is 1 - SSE / SST about the mean of these rows, so it can be negative."""
-    with np.errstate(all="ignore"):
-        errors = np.subtract(actual, predicted, dtype=np.float64)
-        squared = mean(errors * errors, weights)
-        # Measured from one of its values, a constant response has no spread at all, rather than a rounding error.
-        origin = actual[:1] if weights is None or not len(weights) else actual[weights.argmax()]
-        shifted = np.subtract(actual, origin, dtype=np.float64)
-        spread = mean((shifted - mean(shifted, weights)) ** 2, weights)
-        return {"rmse": squared**0.5, "mae": mean(np.abs(errors), weights), "r_squared": 1 - ratio(squared, spread)}
+    squared, absolute = (mean_loss(loss, actual, predicted, weights) for loss in (np.square, np.abs))
+    return {"rmse": squared**0.5, "mae": absolute, "r_squared": explained(squared, actual, weights)}
+
+
+@np.errstate(all="ignore")
+def mean_loss(loss: np.ufunc, actual: Array, predicted: Array | float, weights: Array | None) -> float:
+    errors = np.subtract(actual, predicted, dtype=np.float64)
+    return mean(loss(errors, errors), weights)
+
+
+@np.errstate(all="ignore")
+def explained(squared: float, actual: Array, weights: Array | None) -> float:
+    """1 - SSE / SST about the mean of these rows, so it can be negative."""
+    # Measured from one of its values, a constant response has no spread at all, rather than a rounding error.
+    origin = actual[:1] if weights is None or not len(weights) else actual[weights.argmax()]
+    shifted = np.subtract(actual, origin, dtype=np.float64)
+    shifted -= mean(shifted, weights)
+    return 1 - ratio(squared, mean(np.square(shifted, shifted), weights))
 
 
 def class_scores(

@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-import scipy.linalg
 
 from deviance.data.columns import Array
 from deviance.data.table import Table
@@ -20,6 +19,7 @@ from deviance.runtime.errors import DevianceError, check_choice, whole_number
 from deviance.runtime.progress import Progress, run_stoppable
 from deviance.runtime.threads import Computing
 from deviance.selection.candidates import Candidates, Model, Score, candidates_for, required_margins
+from deviance.selection.vectors import Vectors
 
 # Bounds cope with this many free terms. Beyond it, the subsets must be few enough to try them all.
 _MOST_TERMS = {True: 50, False: 22}  # by whether it is least squares
@@ -79,7 +79,9 @@ class Subsets:
         count, width = len(self.free), self.setup.blueprint.layout.width
         bounded = count <= (_MOST_TERMS[self.is_linear] if width < self.rows else 24)
         subsets = sum(math.comb(count, size) for size in range(min(self.most, 30) + 1))
-        too_wide = (self.most + 1) * (width + 1) ** 2 > _MOST_NUMBERS
+        largest = max(map(len, self.setup.blueprint.layout.spans), default=0)
+        searched = min(width, 2 * (width - largest) + 50) if self.is_linear else width
+        too_wide = (self.most + 1) * (searched + 1) ** 2 > _MOST_NUMBERS
         if too_wide or (not bounded and subsets > _MOST_SUBSETS[self.is_linear]):
             raise DevianceError(
                 f"An exact search over subsets of up to {self.most + len(self.forced)} of {count:,} terms could take "
@@ -92,40 +94,25 @@ class Subsets:
         return [self.forced] * bool(self.forced) + [self.forced | each for each in found]
 
     @cached_property
-    def _vectors(self) -> tuple[Array, float]:
-        """Each column, and then the response, in an orthonormal basis; and the widest model's mean square."""
-        widest = self.setup.estimates()
-        basis, rank = widest.basis, widest.coefficients.size
-        root = np.linalg.cholesky(np.linalg.inv(widest.covariance))
-        # The basis and the aliases are combinations of the columns, the aliases coming to 0.
-        combinations = np.vstack([basis.centred(np.eye(rank)), basis.aliases])
-        own = np.concatenate([basis.kept, [np.flatnonzero(alias)[-1] for alias in basis.aliases]]).astype(int)
-        images = np.pad(root, [(0, len(basis.aliases)), (0, 1)])[np.argsort(own)]
-        columns = scipy.linalg.solve_triangular(combinations[np.argsort(own)], images, lower=True, unit_diagonal=True)
-        columns /= np.maximum(np.linalg.norm(columns, axis=1, keepdims=True), 1e-300)
-        response = np.append(widest.coefficients @ root, math.sqrt(widest.deviance))
-        return np.vstack([columns, response]), widest.deviance / (self.rows - rank or math.nan)
-
-    def _left_by(self, model: Model, vectors: Array) -> tuple[Array, int]:
-        """What is left of the vectors after the model's columns, and the rank of those."""
-        layout = self.setup.blueprint.layout
-        columns = self._vectors[0][[0] * layout.intercept + layout.columns_of(sorted(model))]
-        span = scipy.linalg.orth(columns.T, 1e-12) if len(columns) else columns.T
-        return vectors - vectors @ span @ span.T, span.shape[1]
+    def _vectors(self) -> Vectors:
+        return Vectors.of(self.setup).condensed()
 
     def score(self, model: Model) -> Score:
         if not self.is_linear:
             return self.candidates.score(model)
-        left, rank = self._left_by(model, self._vectors[0][-1])
+        left, rank = self._vectors.left_by(model, self._vectors.response)
         return float(left @ left), rank
 
     def _least_squares(self, sizes: Sequence[int], most: int, keep: int) -> list[Model]:
         from deviance.solve.subsets import search
 
-        columns = self.setup.blueprint.layout.columns_of(self.free)
-        vectors = np.ascontiguousarray(self._left_by(self.forced, self._vectors[0][[*columns, -1]])[0])
+        whole = self._vectors
+        is_free = np.isin(whole.owners, self.free)
+        vectors = np.ascontiguousarray(
+            whole.left_by(self.forced, np.vstack([whole.columns[is_free], whole.response]))[0]
+        )
         vectors[-1] /= np.linalg.norm(vectors[-1]) or 1
-        owners = np.repeat(np.arange(len(self.free)), [self.widths[term] for term in self.free])
+        owners = np.searchsorted(self.free, whole.owners[is_free])
         pairs = [
             (at, self.free.index(other))
             for at, term in enumerate(self.free)
@@ -187,7 +174,7 @@ class Subsets:
                 return pd.DataFrame(table | {"deviance": deviance} | self._criteria(deviance, rank))
             share, df = deviance / self._null[0], np.where(n > rank, n - rank, np.nan)
             figures = {"rss": deviance, "r_squared": 1 - share, "adj_r_squared": 1 - share * (n - self._null[1]) / df}
-            cp, fit = deviance / self._vectors[1] - n + 2 * rank, np.where(n > rank, n * np.log(share), np.nan)
+            cp, fit = deviance / self._vectors.mean_square - n + 2 * rank, np.where(n > rank, n * np.log(share), np.nan)
             return pd.DataFrame(table | figures | {"cp": cp, "aic": fit + 2 * rank, "bic": fit + rank * math.log(n)})
 
     def _criteria(self, deviance: Array, rank: Array) -> dict[str, Array]:

@@ -145,10 +145,10 @@ class NetData:
 
     def prepare(self) -> None:
         """Does the shared work now, on all the threads, before the folds each take one."""
-        _ = self._sums, self._whole if self.is_wide else self._moments if self._has_moments else None
+        _ = self._sums, self._whole if self.is_wide else self._moments if self.has_moments else None
 
     @property
-    def _has_moments(self) -> bool:
+    def has_moments(self) -> bool:
         return (
             self.family.is_least_squares and not self.is_wide and self.count * self.gram_rows * self.layout.width < 5e7
         )
@@ -172,7 +172,7 @@ class NetData:
             return ByRows(
                 self.family, columns, rough, replace(outcome, weights=outcome.weighted((folds != left_out) * 1.0))
             )
-        if not self._has_moments:
+        if not self.has_moments:
             return ByGram(problem)
         kept = (self._moments[fold] for fold in range(self.count) if fold != left_out)
         return ByMoments(*reduce(add, kept))
@@ -190,7 +190,7 @@ class NetData:
         costs = Costs(np.where(np.isfinite(scaled), self.alpha * scaled, np.inf), ridge)
         intercepts = np.tile(np.arange(self.layout.width) < self.layout.intercept, self.classes)
         start = np.zeros(len(scaled))
-        if self.layout.intercept and not self._has_moments:
+        if self.layout.intercept and not self.has_moments:
             start[intercepts] = (
                 np.log(problem.mean) if self.classes > 1 else self.family.constant_predictor(problem.mean)
             )
@@ -205,7 +205,7 @@ class NetData:
 
     def centred(self, values: Array) -> Array:
         """A solver's coefficients, along the last axis, as those of the centred design."""
-        if self._has_moments and self.layout.intercept:
+        if self.has_moments and self.layout.intercept:
             values = values.copy()
             values[..., 0] += self._origin
         return values
@@ -224,7 +224,7 @@ class NetData:
             eta = eta.reshape(len(path), -1, len(rows)) + (0 if outcome.offset is None else outcome.offset)
             return np.array([outcome.total(self._losses(outcome.values, each)) for each in eta])
 
-        if self._has_moments:
+        if self.has_moments:
             gram, moments, squares = self._moments[fold]
             return (squares + np.einsum("lj,lj->l", gram.times(path) - 2 * moments, path)) / self.fold_weights[fold]
         return self.pieces.reduce(total) / self.fold_weights[fold]
