@@ -31,9 +31,9 @@ def measured(job, case):
             row["peak"] = peak_of(job.ours, case)
         row["ours"] = seconds_of(job.ours, case)
     except dv.DevianceError as error:
-        print(f"{job.name:<24}{case.shape:<13}{case.rows:>10,}  refused: {str(error)[:100]}")
+        print(f"{job.name:<26}{case.shape:<13}{case.rows:>10,}  refused: {str(error)[:100]}")
         return row
-    words = f"{job.name:<24}{case.shape:<13}{case.rows:>10,}{row['ours'] * 1e3:>11,.2f} ms"
+    words = f"{job.name:<26}{case.shape:<13}{case.rows:>10,}{row['ours'] * 1e3:>11,.2f} ms"
     if case.rows != GROWTH[0] and (peer := fastest_peer(job, case, row["ours"])):
         row |= {"ratio": peer[0] / row["ours"], "peer": peer[1], "stopped": peer[2]}
         words += f"{'>' * peer[2]:>2}{row['ratio']:>7.2f}x {peer[1]}{'  SLOWER' * (row['ratio'] < 1)}"

@@ -150,3 +150,32 @@ def test_the_summary_has_no_p_values():
 def test_bad_input_is_named(options, words):
     with refuses(*words):
         dv.elastic_net("event ~ x + z + same", table().assign(same=lambda d: d.event), **options)
+
+
+@pytest.mark.parametrize(("rows", "intercept"), [(15, True), (80, True), (15, False), (80, False)])
+def test_the_ridge_path_solves_its_normal_equations(rows, intercept):
+    random = np.random.default_rng(rows)
+    x, w = (
+        (random.normal(size=(rows, 24)) + random.normal(size=(rows, 1)) + 1) * np.geomspace(0.1, 50, 24),
+        random.uniform(1, 3, rows),
+    )
+    y = x[:, 0] * 5 + random.normal(size=rows)
+    frame = pd.DataFrame(x).add_prefix("x").assign(y=y)
+    factors = np.append(0, random.uniform(0.5, 2, 23))
+    model = dv.ridge("y ~ ." if intercept else "y ~ 0 + .", frame, weights=w, penalty_factor=factors, folds=3)
+    share = w / w.sum()
+    spread = np.sqrt(share @ (y - intercept * (share @ y)) ** 2)
+    costs = np.append([0] * intercept, factors / factors.mean() * (share @ (x - share @ x) ** 2)) / spread
+    design = np.column_stack([np.ones(rows), x])[:, 1 - intercept :]
+    for at in (0, 40, len(model.path) - 1):
+        penalty = model.path["penalty"].iloc[at]
+        expected = np.linalg.solve(design.T * share @ design + penalty * np.diag(costs), design.T * share @ y)
+        close(model.path_coef.iloc[at].values, expected, 1e-7, 1e-10)
+        close(1 - model.path["deviance_explained"].iloc[at], share @ (y - design @ expected) ** 2 / spread**2, 1e-7)
+
+
+def test_a_penalty_is_not_cross_validated_on_columns_that_all_the_rows_chose():
+    frame = pd.DataFrame(np.random.default_rng(1).normal(size=(60, 9))).add_prefix("x")
+    model = dv.lasso("x0 ~ .", frame, prepare=[dv.KeepBest(3)])
+    with pytest.raises(dv.DevianceError, match="KeepBest saw every row"):
+        model.update(f"~ . - {model.terms[0]}")

@@ -159,7 +159,13 @@ FITS = [
         (*NO_LEVELS, "levels"),
         large_shapes=("narrow",),
     ),
-    Job("tree", whole(our_tree), scikit(learned(their_tree)), (*SOME, "wide", "polars"), large_shapes=SOME),
+    Job(
+        "tree",
+        whole(our_tree),
+        scikit(learned(their_tree)),
+        (*SOME, "wide", "polars"),
+        large_shapes=("narrow", "levels"),
+    ),
     Job("forest", whole(our_forest), scikit(learned(their_forest)), (*SOME, "wide"), large_shapes=("narrow",)),
     Job(
         "network",

@@ -20,7 +20,7 @@ from deviance.runtime.files import checked_path
 
 Bytes: TypeAlias = bytes | mmap.mmap
 
-_WORTH_MAPPING = 1 << 22  # bytes
+_WORTH_MAPPING = 1 << 18  # bytes
 _PACKINGS: dict[bytes, Callable[[Any], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d1AY&SY": bz2.open,

@@ -15,6 +15,7 @@ from deviance.design.layout import INTERCEPT, MAX_COEFFICIENTS
 from deviance.fitting.base import Recipe
 from deviance.fitting.fit import Fit, Net
 from deviance.fitting.folds import check_classes, fold_codes, streamed_folds
+from deviance.fitting.holding import cannot_repeat_choice
 from deviance.fitting.likelihood import Setup, precision_of, set_up
 from deviance.fitting.penalty import Penalty
 from deviance.fitting.tallies import as_cases, is_tally
@@ -38,6 +39,11 @@ def fit_net(recipe: Recipe, options: Penalty, table: Table) -> Fit:
         setup = set_up(recipe, table)
         if options.penalty is None and isinstance(options.folds, int) and table.units is None and is_tally(setup):
             return _of_cases(setup, options)
+        if options.penalty is None and cannot_repeat_choice(setup):
+            raise DevianceError(
+                "KeepBest saw every row before the update, so cross-validation would choose too small a penalty. "
+                "Fit the new formula afresh, or give a penalty."
+            )
         layout, factors = setup.blueprint.layout, _penalty_factors(setup, options)
         _check_finite_estimates(setup, factors * (options.penalty != 0))
         folds: Any = HashedFolds(1) if table.is_streamed else np.zeros(table.size, np.intp)

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 
 from deviance.data.columns import Array
 from deviance.solve.quadratics import Costs, Local, Quadratics
+from deviance.solve.ridge import has_closed_form, ridge_steps
 
 PATH_LENGTH = 100
 _MOST_STEPS = 300
@@ -80,11 +82,22 @@ class PathSolver:
     def path(self, ratio: float, tolerance: float, levelled: Callable[[list[float]], bool]) -> Iterator[Solution]:
         """From the largest penalty down to that share of it, or until the explained deviance has levelled off."""
         explained: list[float] = []
-        for penalty in self.largest_penalty() * (1 + 1e-10) * ratio ** np.linspace(0, 1, PATH_LENGTH):
-            yield (solution := self.at(float(penalty), tolerance))
+        penalties = self.largest_penalty() * (1 + 1e-10) * ratio ** np.linspace(0, 1, PATH_LENGTH)
+        at_once = penalties[0] > 0 and has_closed_form(self.quadratics, self.per_penalty)
+        for solution in (
+            self._ridge(penalties) if at_once else (self.at(each, tolerance) for each in penalties.tolist())
+        ):
+            yield solution
             explained.append(1 - solution.deviance / self.scale)
-            if not penalty or (len(explained) >= 5 and (explained[-1] > 0.999 or levelled(explained))):
+            if not solution.penalty or (len(explained) >= 5 and (explained[-1] > 0.999 or levelled(explained))):
                 return
+
+    def _ridge(self, penalties: Array) -> Iterator[Solution]:
+        """From the fit of the unpenalised columns, where `largest_penalty` left the values."""
+        deviance, gradient = self.quadratics.at(self.values).deviance, self.quadratics.exact_gradient(self.values)
+        steps = ridge_steps(self.quadratics, self.per_penalty, gradient, penalties)
+        deviances = np.maximum(deviance - steps @ gradient - penalties * (steps**2 @ self.per_penalty.ridge), 0)
+        return map(Solution, penalties.tolist(), self.values + steps, deviances.tolist(), repeat(True))
 
 
 def stopping_rule(family: str) -> Callable[[list[float]], bool]:
