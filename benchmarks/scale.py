@@ -1,6 +1,5 @@
 """Logistic fits of tables that are never held whole. It runs alone: python benchmarks/scale.py [files] [cluster]."""
 
-import resource
 import subprocess
 import sys
 import tempfile
@@ -39,10 +38,16 @@ def counting_passes():
     return sizes
 
 
+def peak_memory():
+    """Of this process, in MB. Unlike `getrusage`, it does not count the parent's before the process began."""
+    status = dict(line.split(":") for line in Path("/proc/self/status").read_text().splitlines() if "VmHWM" in line)
+    return int(status["VmHWM"].split()[0]) / 1e3
+
+
 def fit_alone(*paths):
     sizes, start = counting_passes(), time.perf_counter()
     model = dv.glm("y ~ .", dv.scan(list(paths)), family="binomial")
-    seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+    seconds, peak = time.perf_counter() - start, peak_memory()
     print(
         f"{model.n:,} rows: {seconds:.1f} s, {seconds / model.n * 1e6:.2f} s a million; peak {peak:,.0f} MB; "
         f"{len(sizes)} passes, of bytes (sent, returned) {sizes}"
@@ -62,18 +67,18 @@ def cluster():
     import distributed
     from dask_glm import algorithms
     from dask_glm.families import Logistic
+    from run import timed
 
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with tempfile.TemporaryDirectory() as folder, distributed.Client(**options):
+    with tempfile.TemporaryDirectory() as folder, distributed.Client(**options) as client:
         write(folder, 5)
+        dv.glm("y ~ .", dd.read_parquet(folder, split_row_groups=True), family="binomial")
+        print(f"from the files, a worker's peak is {max(client.run(peak_memory).values()):,.0f} MB")
         frame = dd.read_parquet(folder, split_row_groups=True).persist()
         x = frame.assign(one=1.0)[["one", *frame.columns.drop("y")]].to_dask_array(lengths=True).persist()
         y = frame["y"].to_dask_array(lengths=True).persist()
         distributed.wait([frame, x, y])
-        for _ in range(2):  # the first loads the library on the workers
-            start = time.perf_counter()
-            model = dv.glm("y ~ .", frame, family="binomial")
-            ours = time.perf_counter() - start
+        ours, model = timed(lambda: dv.glm("y ~ .", frame, family="binomial"), 3)
         print(f"{model.n:,} rows on two workers: {ours:.1f} s")
         for solver, settings in (("newton", {"tol": 1e-8}), ("lbfgs", {"tol": 1e-12, "max_iter": 500})):
             start = time.perf_counter()

@@ -137,6 +137,18 @@ def test_separation_in_hundreds_of_directions_reaches_the_limit_of_each_level(fo
     own = [quietly(dv.glm, "y ~ x", rows).deviance for _, rows in frame.groupby("g") if 0 < rows.y.mean() < 1]
     close(model.deviance, 0 if "leak" in formula else sum(own), 1e-9)
     assert len(model.separated) > 150 and not any("converge" in note for note in model.notes)
+    if "leak" in formula:  # whose slope has a finite lower limit
+        with pytest.warns(dv.DevianceWarning, match="Too many coefficients are separated"):
+            assert model.confint().loc["leak"].isna().all()
+
+
+def test_the_link_does_not_change_which_way_many_levels_diverge():
+    random = np.random.default_rng(3)
+    level, x = random.permutation(np.arange(900) % 300), random.normal(size=900)
+    y = (random.normal(0, 1.5, 300)[level] + x / 2 - 1 + random.logistic(size=900) > 0) & (level > 0)
+    frame = pd.DataFrame({"y": y, "x": x, "g": pd.Categorical(level), "h": pd.Categorical(random.integers(0, 60, 900))})
+    logit, *others = (quietly(dv.glm, "y ~ g + h + x", frame, link=link) for link in ("logit", "probit", "cloglog"))
+    assert "+Inf" in statuses(logit) and all(statuses(other) == statuses(logit) for other in others)
 
 
 def test_a_weighted_separated_fit_has_the_likelihood_of_its_repeated_rows():

@@ -140,7 +140,7 @@ def _all_rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
 
 def parsed(block: Block, layout: Layout, types: Mapping[int, pa.DataType], **convert: Any) -> list[Cells] | None:
     """The columns, as text but for those with `types`; None if Arrow cannot read the block so."""
-    if layout.separator == SPACES:
+    if layout.separator == SPACES or block.data[:3] == _BYTE_ORDER_MARK:  # which Arrow would drop, even in mid-file
         return None
     keys = [str(at) for at in range(len(layout.names))]
     try:

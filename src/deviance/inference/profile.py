@@ -15,6 +15,7 @@ from deviance.fitting.training import problem_of
 from deviance.inference import wald
 from deviance.runtime.errors import DevianceError, check_choice, check_level, listing, warn
 from deviance.runtime.threads import Computing, ordered_map
+from deviance.solve.cone import MOST_SEARCHED
 from deviance.solve.curvature import Curvature
 from deviance.solve.maximise import Supremum, maximise
 from deviance.solve.newton import Optimum
@@ -36,7 +37,15 @@ def intervals(fit: Fit, level: float, method: str | None) -> pd.DataFrame:
     return pd.DataFrame(limits, fit.index, ["lower", "upper"], copy=True)
 
 
+def _perhaps_unexamined(fit: Fit) -> Array:
+    """So many undetermined coefficients may have signs that were not worked out, and so a finite end."""
+    undetermined = fit.separated & np.isnan(fit.coefficients)
+    return undetermined & (np.count_nonzero(undetermined) > MOST_SEARCHED)
+
+
 def _why(fit: Fit) -> str:
+    if _perhaps_unexamined(fit).any():
+        return "Too many coefficients are separated to work out their signs. Pool sparse levels, or use firth()."
     if not np.isfinite(fit.basis_covariance).all():
         return "See the model's notes."
     return 'A fit along it did not converge, or it never fell far enough. method="wald" gives a rougher interval.'
@@ -54,10 +63,11 @@ def _limits(fit: Fit, level: float) -> Array:
     if not fit.rank or not np.isfinite(fit.basis_covariance).all():
         return np.full((len(fit.names), 2), np.nan)
     rise = wald.critical_value(fit, level) ** 2 * fit.dispersion
+    unexamined = _perhaps_unexamined(fit)
 
     def limit(job: tuple[int, float]) -> float:
         index, side = job
-        if fit.aliased[index]:
+        if fit.aliased[index] or unexamined[index]:
             return math.nan
         if fit.separated[index] and fit.coefficients[index] != -side * math.inf:
             return side * math.inf

@@ -12,6 +12,9 @@ from deviance.solve.problem import Point, Problem
 from deviance.solve.separation import Geometry, Separation, separation_within
 from deviance.solve.start import starting_point
 
+# The usual margin of a suspect, times this, leaves a probability near 1e-4. The logit needs 6.
+_THIN_TAILS = {"probit": 2.4, "cloglog": 1.4}
+
 
 @dataclass(frozen=True)
 class Supremum:
@@ -99,11 +102,11 @@ def _beyond_stall(problem: Problem, stalled: Supremum, tolerance: float, absence
 
 
 def _further_on(stalled: Supremum, geometry: Geometry, absences: Absences | None) -> tuple[Array, Array]:
-    """Each step widens the separated margins by 1 or more. After a dozen, the fit itself shows what a search would."""
+    """Each step cuts the separated probabilities by 2 or more. After a dozen, the fit shows what a search would."""
     heading = stalled.optimum.coefficients
     for _ in range(6):
         heading = newton(stalled.problem, heading, patient=False).coefficients
-    return heading, geometry.suspects(heading / 6, absences)
+    return heading, geometry.suspects(heading / _THIN_TAILS.get(stalled.problem.family.link.name, 6), absences)
 
 
 def _along_barrier(found: Supremum, start: Array) -> Supremum:

@@ -138,12 +138,18 @@ def separation_within(
     geometry: Geometry, subspace: Array, heading: Array | None = None, absences: Absences | None = None
 ) -> Separation | None:
     """`heading` is where a fit was going. The subspace leaves out the directions of `absences`."""
+    counted = absences
     if absences is not None and subspace.shape[1]:
         subspace = geometry.orthonormal(absences.orthogonal(subspace, geometry.metric))
         absences, entangled = absences.divided_by(subspace)
         subspace = geometry.orthonormal(np.hstack([subspace, entangled]))
     cone = Cone(geometry.problem, subspace)
     direction = _direction_in(cone, None if heading is None else subspace.T @ (geometry.metric @ heading))
+    if counted is not None and cone.is_vast and cone.subspace.shape[1] < subspace.shape[1]:
+        # What is left of the subspace may no longer move the levels that it was entangled with.
+        left = counted.orthogonal(cone.subspace, geometry.metric)
+        sizes, directions = np.linalg.eigh(left.T @ geometry.metric @ left)
+        return separation_within(geometry, left @ directions[:, sizes > 0.5], heading, counted)
     if absences is None:
         return None if direction is None else Separation(geometry, cone, direction)
     if direction is None:
