@@ -44,15 +44,18 @@ def measured(job, case):
 def lowest(rows):
     """The ratio in the shape that suits us least."""
     if rows["ratio"].isna().all():
-        return "" if rows["ours"].isna().all() else f"{rows['ours'].max():.2g} s"
+        return "" if rows["ours"].isna().all() else f"{rows['ours'].max() * 1e3:,.0f} ms"
     worst = rows.loc[rows["ratio"].idxmin()]
-    words = f"{'>' * worst['stopped']}{worst['ratio']:.{int(worst['ratio'] < 10)}f}"
+    decimals = int(worst["ratio"] < 10) + int(worst["ratio"] < 1)
+    words = f"{'>' * int(worst['stopped'])}{worst['ratio']:.{decimals}f}"
     return f"**{words}** ({worst['shape']})" if worst["ratio"] < 1 else words
 
 
 def growth(rows, figure):
+    """In memory only: between the two sizes a file begins to be streamed, which is a step and not a slope."""
+    rows = rows[~rows["shape"].isin(["csv", "parquet"])]
     small, large = (rows[rows["rows"] == size].set_index("shape")[figure] for size in GROWTH)
-    factors = (large / small)[large > (0.02 if figure == "ours" else 5e6)].dropna()
+    factors = (large[large > (0.02 if figure == "ours" else 5e6)] / small).dropna()
     return f"{factors.max():.0f}" if len(factors) else ""
 
 

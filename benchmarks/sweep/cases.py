@@ -25,7 +25,7 @@ MOST_DENSE = 1.3e8  # numbers in a peer's design, past which its copies do not f
 
 
 class TooLarge(Exception):
-    """The peer would need a dense design that this machine cannot hold."""
+    """The peer would need a dense design that does not fit in memory, or too long to set up."""
 
 
 class Case:

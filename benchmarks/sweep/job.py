@@ -59,8 +59,11 @@ def seconds_of(side, case, limit=0):
     """The median of up to 15 runs: as many as fit in a fifth of a second."""
     times, began = [], time.perf_counter()
     while not times or (len(times) < 15 and time.perf_counter() - began < 0.2):
-        with _limit(limit and SETUP_SECONDS):
-            call = side(case)
+        try:
+            with _limit(limit and SETUP_SECONDS):
+                call = side(case)
+        except _OutOfTime:  # which says nothing of the job itself
+            raise TooLarge from None
         with _limit(limit):
             start = time.perf_counter()
             call()

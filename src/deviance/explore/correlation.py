@@ -126,8 +126,8 @@ def _by_current_means(matrix: Array, cutoff: float) -> Dropped:
     sums, counts = sizes.sum(axis=1), known.sum(axis=1)
     order = np.argsort(-(sums / counts).round(_DECIMALS), kind="stable")
     alive, dropped = np.ones(len(matrix), bool), {}
-    for place, first in enumerate(order):
-        later = order[place + 1 :]
+    for place in np.flatnonzero((sizes > cutoff).any(axis=1)[order]):
+        first, later = order[place], order[place + 1 :]
         for second in later[alive[later] & (sizes[first, later] > cutoff)]:
             if not alive[first]:
                 break
