@@ -1,5 +1,6 @@
 """The supremum of a likelihood, wherever it lies: inside, at infinity, or on a link's bound."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -35,15 +36,10 @@ def maximise(
     """The design's cross-product, or the answer on a sample of the rows, gives a better start."""
     family = problem.family
     problem = problem if pilot is None else replace(problem, sample=pilot.problem.batches)
-    absences = absences_in(problem) if pilot is None or pilot.separation is not None else None
-    if absences is not None:
-        geometry = Geometry(problem)
-        nothing = np.zeros((absences.directions.shape[0], 0))
-        found = _in_the_limit(problem, separation_within(geometry, nothing, None, absences), pilot, tolerance)
-    elif pilot is not None and pilot.separation is not None:
-        # More rows only add constraints, so the whole table can separate only where its sample does.
-        geometry = Geometry(problem)
-        found = _in_the_limit(problem, separation_within(geometry, geometry.orthonormal(pilot.separation.span)), pilot)
+    sampled = None if pilot is None else pilot.separation
+    absences = absences_in(problem) if pilot is None or sampled is not None else None
+    if absences is not None or sampled is not None:
+        found = _in_the_limit(problem, _foreseen(problem, absences, sampled), pilot, tolerance)
     else:
         start, guess = _start(problem, gram, pilot)
         patient = not (family.can_separate or family.reaches_bound)
@@ -70,8 +66,16 @@ def _plain_deviance(problem: Problem) -> float:
     return starting_point(problem).deviance
 
 
+def _foreseen(problem: Problem, absences: Absences | None, sampled: Separation | None) -> Separation | None:
+    """What counting found, or else what the sample did. More rows only add constraints to the sample's."""
+    geometry = Geometry(problem)
+    if absences is None and sampled is not None:
+        return separation_within(geometry, geometry.orthonormal(sampled.span))
+    return separation_within(geometry, np.zeros((math.prod(problem.shape), 0)), None, absences)
+
+
 def _in_the_limit(
-    problem: Problem, separation: Separation | None, pilot: Supremum | None, tolerance: float = TOLERANCE
+    problem: Problem, separation: Separation | None, pilot: Supremum | None, tolerance: float
 ) -> Supremum:
     limit = problem if separation is None else separation.limit()
     start = None if pilot is None else limit.at(pilot.coefficients, "observed")

@@ -23,7 +23,7 @@ from deviance.solve.sample import Part
 _MOST_GRAM = 3_000  # coefficients
 _MOST_CELLS = 400_000_000
 
-Moments = tuple[Bordered, Array, float]  # X'WX, X'Wy and y'Wy
+FoldSums = tuple[Bordered, Array, float]  # X'WX, X'Wy and y'Wy
 
 
 @dataclass(slots=True)
@@ -104,11 +104,11 @@ class NetData:
         return float(np.median(_target(self.pieces.first().outcome))) * self.layout.intercept
 
     @cached_property
-    def _moments(self) -> dict[int, Moments]:
+    def _moments(self) -> dict[int, FoldSums]:
         """Of each fold. One pass then serves every fold's whole path."""
         origin = self._origin  # found here, since a worker cannot go back to the first rows
 
-        def sums(piece: Piece) -> dict[int, Moments]:
+        def sums(piece: Piece) -> dict[int, FoldSums]:
             found, y = {}, _target(piece.outcome) - origin
             for fold in (present := np.unique(piece.folds)):
                 weights = (
@@ -119,7 +119,7 @@ class NetData:
                 found[int(fold)] = gram, piece.block.transposed_times(scaled), float(scaled @ y)
             return found
 
-        def merged(first: dict[int, Moments], second: dict[int, Moments]) -> dict[int, Moments]:
+        def merged(first: dict[int, FoldSums], second: dict[int, FoldSums]) -> dict[int, FoldSums]:
             return first | {fold: add(first[fold], own) if fold in first else own for fold, own in second.items()}
 
         return self.pieces.reduce(sums, merged)

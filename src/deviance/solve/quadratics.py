@@ -101,14 +101,15 @@ class ByGram:
 
     def at(self, coefficients: Array, older: Local | None = None) -> Local:
         point = self.problem.at(against_reference(coefficients, self.classes).ravel(), None if older else "expected")
-        gradient, gram = point.gradient, point.information
+        shape, gradient, gram = self.problem.shape, point.gradient, point.information
         if self.classes > 1:
-            shape = self.problem.shape
             gradient = for_every_class(gradient.reshape(shape)).ravel()
-            if gram is not None:
-                gram = for_every_class(for_every_class(gram.reshape(shape + shape)), 2).reshape(len(gradient), -1)
-        curvature = older.curvature if older else None if gram is None else bordered(gram, self.problem.places)
-        return Local(coefficients, point.deviance, gradient, curvature)
+        if older:
+            return Local(coefficients, point.deviance, gradient, older.curvature)
+        assert gram is not None
+        if self.classes > 1:
+            gram = for_every_class(for_every_class(gram.reshape(shape + shape)), 2).reshape(len(gradient), -1)
+        return Local(coefficients, point.deviance, gradient, bordered(gram, self.problem.places))
 
     def exact_gradient(self, coefficients: Array) -> Array:
         return self.at(coefficients).gradient
