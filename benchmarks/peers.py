@@ -17,7 +17,8 @@ RSCRIPT = os.environ.get("RSCRIPT") or shutil.which("Rscript")
 
 
 def formula_of(table):
-    return "y ~ " + " + ".join(table.columns[1:])
+    """Through NumPy, since iterating over an Index takes a twentieth of a small fit, and R is handed its formula."""
+    return "y ~ " + " + ".join(table.columns.to_numpy()[1:])
 
 
 def predictors(table):

@@ -1,6 +1,6 @@
 """A run of the design's rows: numbers as one dense array and factors as codes, never as dummies."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
 
@@ -9,9 +9,11 @@ import numpy as np
 from deviance.data.columns import Array
 from deviance.runtime.scratch import scratch
 
-_SMALL = 40_000  # numbers in a block, below which a general product beats a symmetric one
+_SMALL = 16_000  # numbers in a block, below which a general product beats a symmetric one
+_MOST_PRODUCTS = 60_000
 _IN_CACHE = 420_000  # numbers
 _MANY_LEVELS = 100
+_TILE = 4  # BLAS works in tiles, and a ragged edge costs it more than rows of zeros do
 
 Sums = tuple[Array, ...]  # a block's share of X'WX, in a form that adds up
 
@@ -88,6 +90,7 @@ class Block:
     places: Places
     dense: Array  # a row for each column
     slots: tuple[Slot, ...] = ()
+    _products: Array | None = field(default=None, init=False)  # of each pair of dense rows
 
     def __len__(self) -> int:
         return self.dense.shape[1]
@@ -116,7 +119,7 @@ class Block:
 
     def cross(self, weights: Array | None) -> Sums:
         """This block's share of X'WX, for `Places.assemble`. Single-precision weights give a quicker, rougher one."""
-        gram = _dense_cross(self.dense, weights)
+        gram = self._dense_cross(weights)
         if not self.slots:
             return (gram,)
         weights = np.ones(len(self)) if weights is None else weights
@@ -134,6 +137,14 @@ class Block:
                 for (slot, scaled, size), (other, _, count) in combinations(coded, 2)
             ),
         )
+
+    def _dense_cross(self, weights: Array | None) -> Array:
+        count = len(self.dense)
+        if weights is None or weights.ndim == 1 or count * self.dense.size > _MOST_PRODUCTS:
+            return _dense_cross(self.dense, weights)
+        if self._products is None:  # one product then serves all the sets of weights, on every pass
+            self._products = (self.dense[:, None] * self.dense).reshape(count * count, len(self)).T.copy()
+        return weights.dot(self._products).reshape(len(weights), count, count)
 
     def quadratic(self, matrix: Array) -> Array:
         """x'Mx for each row, with M symmetric: a leverage, or the variance of a prediction."""
@@ -194,16 +205,20 @@ def _rows_summed_by(codes: Array, weights: Array, size: int, matrix: Array) -> A
 def _dense_cross(dense: Array, weights: Array | None) -> Array:
     if weights is None:
         return dense @ dense.T
-    if len(dense) * weights.size < _SMALL:
+    if dense.size < _SMALL and len(dense) * weights.size < _MOST_PRODUCTS:
         return (dense * weights).dot(dense.T) if weights.ndim == 1 else (dense * weights[:, None]) @ dense.T
     if weights.ndim > 1:
         return np.array([_dense_cross(dense, row) for row in weights])
     if weights.min() < 0:
         return (dense * weights) @ dense.T
-    roots, gram = np.sqrt(weights), np.zeros((len(dense), len(dense)))
-    step = max(_IN_CACHE // len(dense), 1_024)
+    count = len(dense)
+    padded = count + -count % _TILE if count > 2 * _TILE else count
+    roots, gram = np.sqrt(weights), np.zeros((padded, padded))
+    step = max(_IN_CACHE // count, 1_024)
     for start in range(0, len(roots), step):
         rows = dense[:, start : start + step]
-        piece = np.multiply(rows, roots[start : start + step], scratch(rows.shape, roots.dtype), dtype=roots.dtype)
+        piece = scratch((padded, rows.shape[1]), roots.dtype)
+        np.multiply(rows, roots[start : start + step], piece[:count], dtype=roots.dtype)
+        piece[count:] = 0
         gram += piece @ piece.T
-    return gram
+    return gram[:count, :count]

@@ -55,7 +55,7 @@ class Rows:
 
 def _columns_of(matrix: Array, which: Array | slice) -> Array:
     # Row by row, which reads memory in order where NumPy's own indexing would not.
-    return matrix[:, which] if isinstance(which, slice) else np.array([row[which] for row in matrix])
+    return matrix[:, which] if isinstance(which, slice) else np.array([row.take(which) for row in matrix])
 
 
 def is_plain(column: Column) -> bool:
@@ -65,4 +65,4 @@ def is_plain(column: Column) -> bool:
     if column.values.dtype.kind != "f":
         return True
     values = column.values if column.values.ndim == 1 else column.values.ravel()
-    return LARGEST**-2 < float(values @ values) < LARGEST**2
+    return LARGEST**-2 < float(values.dot(values)) < LARGEST**2

@@ -6,7 +6,6 @@ and costs nothing when no column needs it.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -37,7 +36,7 @@ class Basis:
         nothing = np.zeros((0, len(centres)))
         return Basis(centres, np.arange(len(centres)), _NONE, nothing, nothing, np.zeros(0), _NONE)
 
-    @cached_property
+    @property
     def is_plain(self) -> bool:
         return len(self.kept) == len(self.centres) and not len(self.combined)
 

@@ -5,6 +5,7 @@ that the row had. There may be millions, so the search keeps a working set and a
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -21,7 +22,7 @@ _MOST_ROUNDS = 10_000
 def margins(problem: Problem, block: Block, observed: Array, direction: Array) -> Array:
     """By class and row: how much the direction favours the row's own class over that one."""
     scores = with_reference(block.times(direction.reshape(problem.shape)))
-    return np.take_along_axis(scores, observed.argmax(axis=0)[None], axis=0) - scores
+    return scores[observed.argmax(axis=0), np.arange(len(block))] - scores
 
 
 @dataclass
@@ -43,7 +44,11 @@ class Cone:
         """The subspace's columns are orthonormal in the root mean square of the linear predictors."""
         self.problem, self.subspace = problem, subspace
         self._rows = np.zeros((0, len(subspace)))
-        self._random = np.random.default_rng(0)
+        self._known: set[bytes] = set()
+
+    @cached_property
+    def _random(self) -> np.random.Generator:
+        return np.random.default_rng(0)
 
     def widest_direction(self) -> Array | None:
         """The shortest direction that has a margin of 1 on every constraint that can have any.
@@ -125,6 +130,8 @@ class Cone:
             flip = np.where(observed & (values >= least), -1.0, 1.0)
             values, marks = values * flip, marks * flip
             classes, rows = np.nonzero(live & (values < least))
+            if not len(rows):
+                return _Broken(np.zeros(0), np.zeros(0), self._rows[:0])
             worst = _worst(values[classes, rows], marks[classes, rows], most)
             cells = classes[worst], rows[worst]
             return _Broken(values[cells], marks[cells], flip[cells][:, None] * _constraints(block, observed, *cells))
@@ -134,10 +141,12 @@ class Cone:
             worst = _worst(values, marks, most)
             return _Broken(values[worst], marks[worst], np.concatenate([first.rows, second.rows])[worst])
 
-        known = {row.tobytes() for row in self._rows}
-        new = [row for row in self.problem.batches.reduce(part, merged).rows if row.tobytes() not in known]
-        self._rows = np.vstack([self._rows, *new])
-        return bool(new)
+        found = self.problem.batches.reduce(part, merged).rows
+        keys = list(map(np.ndarray.tobytes, found))
+        new = found[[key not in self._known for key in keys]] if self._known else found
+        self._known.update(keys)
+        self._rows = np.concatenate([self._rows, new])
+        return len(new) > 0
 
 
 def _constraints(block: Block, observed: Array, classes: Array, rows: Array) -> Array:
@@ -168,8 +177,11 @@ def _least_distance(rows: Array) -> tuple[Array | None, Array]:
     # The point of the rows' convex hull that is nearest to 0 gives the direction, unless it is 0.
     shares = _nonnegative_fit(np.vstack([rows.T, np.ones(len(rows))]), np.append(np.zeros(rows.shape[1]), 1))
     parts = shares * np.linalg.norm(rows, axis=1)
-    if np.linalg.norm(shares @ rows) > FLAT * parts.sum():
-        direction = np.linalg.lstsq(rows[shares > 0], np.ones(np.count_nonzero(shares)), rcond=1e-13)[0]
+    nearest, binding = shares @ rows, rows[shares > 0]
+    if (square := nearest.dot(nearest)) ** 0.5 > FLAT * parts.sum():
+        direction = nearest * (shares.sum() / square)
+        if np.abs(binding @ direction - 1).max() > 1e-10:  # in a narrow cone, most of that point has cancelled
+            direction = np.linalg.lstsq(binding, np.ones(len(binding)), rcond=1e-13)[0]
         if (rows @ direction).min() > 0.5:
             return direction, shares > 0
     return None, parts > 1e-6 * parts.max()

@@ -1,6 +1,7 @@
 """The families of `glm`."""
 
 import math
+from functools import cache
 
 import numpy as np
 
@@ -227,7 +228,12 @@ def family_named(name: str, link: str | None = None) -> Family:
     if not isinstance(name, str) or name.lower() not in FAMILIES:
         # No nearest name is offered: "gaussian" for "inverse.gaussian" would be another model.
         raise DevianceError(f"There is no family {name!r}. Choose from: {listing(FAMILIES, 30)}; a link goes in link=.")
-    kind, links = FAMILIES[name.lower()]
+    links = FAMILIES[name.lower()][1]
     if link is not None and (not isinstance(link, str) or link.lower() not in links):
         raise DevianceError(f"The {name.lower()} family has no link {link!r}. Choose from: {listing(links)}.")
-    return kind(name.lower(), LINKS[links[0] if link is None else link.lower()])
+    return _family(name.lower(), links[0] if link is None else link.lower())
+
+
+@cache
+def _family(name: str, link: str) -> Family:
+    return FAMILIES[name][0](name, LINKS[link])

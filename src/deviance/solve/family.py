@@ -64,7 +64,7 @@ class Family:
         self.is_canonical = link.name == self.canonical_link
         self.is_least_squares = name == "gaussian" and link.name == "identity"
 
-    @property
+    @cached_property
     def is_bounded(self) -> bool:
         return self.bounds != Family.bounds
 

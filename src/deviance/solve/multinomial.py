@@ -12,9 +12,14 @@ from deviance.solve.links import LINKS
 
 
 @cache
+def _pairs(classes: int) -> tuple[Array, ...]:
+    return np.triu_indices(classes, 1)
+
+
+@cache
 def _pairing(classes: int) -> tuple[Array, Array]:
     """For the classes but the first: the pairs that each is in; and by two, their pair, or after those their own."""
-    first, second = np.triu_indices(classes, 1)
+    first, second = _pairs(classes)
     cells = np.diag(len(first) - 1 + np.arange(classes))
     cells[first, second] = cells[second, first] = np.arange(len(first))
     each = np.arange(1, classes)[:, None]
@@ -57,7 +62,9 @@ class Multinomial(Family):
         )
 
     def pair_products(self, first: Array, second: Array) -> Array:
-        return np.concatenate([first[k] * second[k + 1 :] for k in range(self.classes - 1)])
+        earlier, later = _pairs(self.classes)
+        products = first.take(earlier, axis=0)
+        return np.multiply(products, second.take(later, axis=0), products)
 
     def information(self, crosses: Array) -> Array:
         """From a cross-product for each pair of classes. All their weights are positive, so nothing cancels."""

@@ -79,7 +79,7 @@ def newton(
             )
         if curvature.is_definite and decrement < (enough if fresh else enough / 100):
             return Optimum(point.coefficients, point.deviance - decrement, curvature, True, steps)
-        crawling = 0.1 * previous < decrement < 1e-2 * objective.unit
+        crawling = 0.1 * previous < decrement < 0.05 * objective.unit
         if not patient and fresh and (crawling or blocked > 5):
             break
         information = reuse.next_information(point, step, gain)

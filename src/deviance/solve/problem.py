@@ -53,7 +53,7 @@ class Problem:
         """A pass sends its problem to each worker, which has rows of its own."""
         return vars(self) | {"batches": None, "sample": None}
 
-    @cached_property
+    @property
     def shape(self) -> tuple[int, ...]:
         return (*self.family.leading, self.places.width)
 

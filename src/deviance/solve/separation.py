@@ -5,16 +5,19 @@ from functools import cached_property
 
 import numpy as np
 import scipy.linalg
+from scipy.linalg import lapack
 
 from deviance.data.columns import Array
 from deviance.design.block import Block
 from deviance.solve.absences import Absences
 from deviance.solve.cone import FLAT, Cone, margins
+from deviance.solve.curvature import Curvature
 from deviance.solve.family import Outcome
 from deviance.solve.multinomial import Multinomial
 from deviance.solve.problem import Batch, Problem
 
 _SUSPECT_MARGIN = 1.5
+_STILL = 1e-8  # the mean square of what a flat direction may move
 
 
 class Geometry:
@@ -33,8 +36,7 @@ class Geometry:
         return blocks.reshape(len(between) * len(gram), -1)
 
     def orthonormal(self, directions: Array) -> Array:
-        root = np.linalg.cholesky(directions.T @ self.metric @ directions)
-        return scipy.linalg.solve_triangular(root, directions.T, lower=True).T
+        return directions @ Curvature(directions.T @ self.metric @ directions).whitening.T
 
     def suspects(self, stalled: Array | None, absences: Absences | None = None) -> Array:
         """The directions that move none of the probabilities that are known to stay positive.
@@ -64,9 +66,14 @@ class Geometry:
 
 
 def _flat_directions(gram: Array, metric: Array) -> Array:
-    scale = metric.diagonal() ** -0.5
-    outer = np.outer(scale, scale)
-    return scale[:, None] * scipy.linalg.eigh(gram * outer, metric * outer, subset_by_value=(-np.inf, 1e-8))[1]
+    """Orthonormal in the metric. Cholesky's method with pivoting stops at them, long before eigenvectors are found."""
+    whitening = Curvature(metric).whitening
+    root, pivots, rank, _ = lapack.dpstrf(whitened := whitening @ gram @ whitening.T, _STILL * len(gram))
+    rank *= bool(whitened.diagonal().max(initial=0) > _STILL * len(gram))  # LAPACK does not test the first pivot
+    flat = np.eye(len(gram), len(gram) - rank, -rank)
+    if 0 < rank < len(gram):
+        flat[:rank] = -lapack.dtrtrs(root[:rank, :rank], root[:rank, rank:])[0]
+    return whitening[pivots - 1].T @ flat @ Curvature(flat.T @ flat).whitening.T
 
 
 @dataclass(frozen=True)
@@ -106,7 +113,7 @@ class Separation:
 
         span = self.cone.subspace if self.absences is None else self.absences.unpinned(self.cone.subspace)
         scaled = span.T * np.sqrt(self.geometry.metric.diagonal())
-        free = np.sort(scipy.linalg.qr(scaled, mode="r", pivoting=True)[1][span.shape[1] :])
+        free = np.sort(lapack.dgeqp3(scaled)[1][span.shape[1] :] - 1) if span.size else np.arange(len(span))
         free = free if self.absences is None else np.setdiff1d(free, self.absences.pinned)
         return replace(problem.with_outcomes(closed), free=free)
 
