@@ -5,12 +5,13 @@ import sys
 import zipfile
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 import xlsxwriter
 from helpers import DATA, close, refuses, table
 
 import deviance as dv
-from deviance.data import blocks
+from deviance.data import blocks, quick
 from deviance.data.datasets import BUNDLED
 
 FILES = DATA / "formats"
@@ -167,7 +168,7 @@ def outcome(content, options):
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_a_file_in_many_blocks_reads_as_in_one(seed, monkeypatch):
+def test_numbers_parsed_at_once_and_in_blocks_read_as_cell_by_cell(seed, monkeypatch):
     draw = random.Random(seed)
     columns = draw.choices(USUAL, k=3)
     rows = [[draw.choice(column) for column in columns] for _ in range(1_200)]
@@ -176,13 +177,16 @@ def test_a_file_in_many_blocks_reads_as_in_one(seed, monkeypatch):
     separator, ending = draw.choice(",,;\t"), draw.choice(["\n", "\r\n", "\r"])
     content = ending.join(map(separator.join, [["a", "b", "c"], *rows])).encode()
     options = {"header": True} | draw.choice([{}, {}, {}, {"missing": [-99, "?"]}, {"types": {"a": "number"}}])
+    with monkeypatch.context() as patch:
+        patch.setattr(quick, "foreseen", lambda *_: [pa.large_string()] * 3)
+        expected = outcome(content, options)
     whole = outcome(content, options)
     monkeypatch.setattr(blocks, "BLOCK", 100)
-    parts = outcome(content, options)
-    if isinstance(whole, str):
-        assert parts == whole
-    else:
-        pd.testing.assert_frame_equal(parts, whole)
+    for found in (whole, outcome(content, options)):
+        if isinstance(expected, str):
+            assert found == expected
+        else:
+            pd.testing.assert_frame_equal(found, expected)
 
 
 @pytest.mark.parametrize("row", ["Kim,absent,unknown", "Kim,m,", "Kim,NA,(none)"])

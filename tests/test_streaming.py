@@ -18,7 +18,7 @@ from helpers import close, quietly, random_table, refuses
 
 import deviance as dv
 from deviance.cli.main import main
-from deviance.data import blocks, quantiles, scan
+from deviance.data import blocks, quantiles, scan, stream
 from deviance.data.table import as_table
 from deviance.design import matrix
 from deviance.inference import altered
@@ -52,6 +52,12 @@ def written(folder, data=DATA, cuts=CUTS):
 
 def as_dask(data=DATA, cuts=CUTS):
     return dd.from_map(lambda piece: piece, pieces(data, cuts), meta=data[:0])
+
+
+@pytest.fixture(autouse=True)
+def little_room(monkeypatch):
+    """So that up to three columns are held, and more are read on every pass."""
+    monkeypatch.setattr(stream, "MOST_HELD", 3 * len(DATA))
 
 
 @pytest.fixture(scope="module")
@@ -127,6 +133,7 @@ def test_quantiles_by_narrowing_are_exact(seed, monkeypatch, tmp_path):
     monkeypatch.setattr(quantiles, "_FEW", 5)
     random = np.random.default_rng(seed)
     x = [random.normal(size=999), random.integers(-2, 3, 999) * 1.0, 1e9 + random.random(999) * 1e-5][seed % 3]
+    x[:3] = -0.0
     x[random.random(999) < 0.1] = np.nan
     table, shares = as_table(written(tmp_path, pd.DataFrame({"x": x}), [0, 10, 400, 999])), [0, *random.random(5), 1]
     close(
@@ -200,8 +207,25 @@ def test_a_bad_file_among_many_is_named(spoil, words, tmp_path):
         dv.lm("number ~ x + z", tmp_path)
 
 
+def test_columns_that_fit_are_read_once_for_each_model(tmp_path):
+    model, expected = dv.lm("number ~ z", written(tmp_path)), dv.lm("number ~ z", DATA).robust().table()
+    DATA[50:700].assign(z=0.0).to_parquet(tmp_path / "part.9.parquet")
+    same(model.robust().table(), expected)
+    changed = DATA.assign(z=DATA["z"].mask((DATA.index >= 50) & (DATA.index < 700), 0.0))
+    same(dv.lm("number ~ z", tmp_path).table(), dv.lm("number ~ z", changed).table())
+
+
+def test_a_small_file_of_many_rows_streams_too(tmp_path, monkeypatch):
+    monkeypatch.setattr(scan, "LARGE", 200_000)
+    pd.DataFrame({"x": np.arange(100_000) % 2}).to_parquet(many := tmp_path / "many.parquet")
+    pd.DataFrame({"x": np.random.default_rng(1).random(20_000)}).to_parquet(few := tmp_path / "few.parquet")
+    assert many.stat().st_size < few.stat().st_size
+    assert as_table(many).is_streamed
+    assert not as_table(few).is_streamed
+
+
 def test_a_file_that_changes_is_named(tmp_path):
-    model = dv.lm("number ~ z", written(tmp_path))
+    model = dv.lm("number ~ z + u + w", written(tmp_path))
     DATA[:650].assign(z=0.0).to_parquet(tmp_path / "part.9.parquet")
     with refuses("part.9.parquet", "changed"):
         model.robust()

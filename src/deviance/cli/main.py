@@ -68,7 +68,7 @@ def fit(data: str, formula: str, save: str | None, save_rows: bool, as_json: boo
 @data_options
 @scale_options
 @_json_option
-@running()
+@running("deviance.explore.describe")
 def describe(data: str, by: str | None, as_json: bool, **options: Any) -> None:
     """Summarise each column of DATA, and point out those that need a look."""
     _show(deviance.describe(table_from(data, options, True), by=by), as_json)

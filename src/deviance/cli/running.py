@@ -7,6 +7,7 @@ import stat
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any
 
 import click
@@ -15,24 +16,23 @@ from deviance.runtime.errors import DevianceError, collecting_warnings
 
 
 @contextmanager
-def running() -> Iterator[None]:
-    """Loads the libraries, and prints any warnings after the results."""
+def running(module: str = "deviance.solve.curvature") -> Iterator[None]:
+    """Loads the libraries that the module needs, and prints any warnings after the results."""
     if "pandas" not in sys.modules:
-        _load_libraries()
+        _load_libraries(module)
     with collecting_warnings() as messages:
         yield
     for message in dict.fromkeys(messages):
         click.echo(f"Warning: {message}", err=True)
 
 
-def _load_libraries() -> None:
+def _load_libraries(module: str) -> None:
     """Most of a small job. Searching the modules for garbage, as they load and again at exit, would find none."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we bring our own threads, and idle ones spin at first
     gc.disable()
     try:
-        import scipy.linalg  # noqa: F401
-
-        import deviance.data.read  # noqa: F401
+        import_module("deviance.data.read")
+        import_module(module)
     finally:
         gc.freeze()
         gc.enable()

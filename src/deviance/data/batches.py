@@ -1,9 +1,9 @@
 """A file or query of any size as runs of rows, each with its cells as they stand and as a model needs them."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain, islice, pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -19,17 +19,14 @@ from deviance.data.formats import Contents, check_options, contents_of, with_own
 from deviance.data.header import named
 from deviance.data.opening import Input, opened
 from deviance.data.options import Options
-from deviance.data.quick import UNKNOWN, narrowest
+from deviance.data.quick import UNKNOWN, as_foreseen, foreseen, narrowest
 from deviance.data.read import QUERY
 from deviance.data.replay import replayed
 from deviance.data.strings import TEXT, blank_rows, trimmed
 from deviance.data.totals import add_to, adds_up, as_numbers, check_no_bare_total, label_in, labelled_total, without_row
 from deviance.runtime.threads import ordered_map
 
-T = TypeVar("T")
-U = TypeVar("U")
-
-_AT_ONCE = 8  # batches, which bounds the memory whatever the number of threads
+AHEAD = 8  # batches, which bounds the memory whatever the number of threads
 _CELLS = 500_000  # in a batch that is counted in rows
 
 
@@ -56,20 +53,14 @@ class Batch:
         return pa.table(columns, table.column_names)
 
 
-def in_waves(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
-    """`ordered_map` for items that cannot all be held."""
-    waiting = iter(items)
-    while wave := list(islice(waiting, _AT_ONCE)):
-        yield from ordered_map(function, wave)
-
-
-def batches(source: Any, options: Options) -> Iterator[Batch]:
+def batches(source: Any, options: Options, spelled: bool = True) -> Iterator[Batch]:
     """At least one. The decimal mark or date order that a batch settles holds for those after it.
 
-    When scoring, only the model's columns are typed and every row is kept.
+    When scoring, only the model's columns are typed and every row is kept. Unless `spelled`, the cells of a text file
+    may come trimmed or as numbers, which is quicker.
     """
     sums: dict[str, float] = {}
-    return _batches(_runs(source, options, sums), options, sums)
+    return _batches(_runs(source, options, sums, spelled), options, sums)
 
 
 def typed_batches(tables: Iterable[pa.Table], name: str, options: Options) -> Iterator[Batch]:
@@ -93,7 +84,9 @@ def _batches(runs: Iterable[tuple[pa.Table, Contents]], options: Options, sums: 
         check_no_bare_total(batch.typed, batch.contents.name, sums, batch.start)
 
 
-def _runs(source: Any, options: Options, sums: Mapping[str, float]) -> Iterator[tuple[pa.Table, Contents]]:
+def _runs(
+    source: Any, options: Options, sums: Mapping[str, float], spelled: bool
+) -> Iterator[tuple[pa.Table, Contents]]:
     """The caller keeps `sums` of the rows so far, by which a last row is known for their total."""
     if isinstance(source, pd.DataFrame):
         yield from _with_types([pa.Table.from_pandas(source, preserve_index=False)], "The table", options)
@@ -104,7 +97,7 @@ def _runs(source: Any, options: Options, sums: Mapping[str, float]) -> Iterator[
         with opened(source) as file:
             check_options(file, options)
             if file.format == "text":
-                yield from _text_runs(file, options, sums)
+                yield from _text_runs(file, options, sums, spelled)
             elif file.format == "Parquet":
                 yield from _with_types(_parquet_runs(file), file.name, options)
             else:
@@ -139,18 +132,22 @@ def batch_rows(columns: int) -> int:
     return max(_CELLS // max(columns, 1), 100)
 
 
-def _text_runs(source: Input, options: Options, sums: Mapping[str, float]) -> Iterator[tuple[pa.Table, Contents]]:
+def _text_runs(
+    source: Input, options: Options, sums: Mapping[str, float], spelled: bool
+) -> Iterator[tuple[pa.Table, Contents]]:
     parts = utf8_parts(source.stream, blocks.BLOCK, source.name, options.encoding)
     head = b"".join(islice(parts, 1 + (1 << 16) // blocks.BLOCK))
     layout = layout_of(head, source.name, options)
     spelling, stream = Spelling.of(options, layout.separator == ";"), blocks.streamed_blocks(head, parts, layout)
     first = list(islice(stream, 2))
-    whole, rows = len(first) == 1, 0
+    whole, rows, types = len(first) == 1, 0, foreseen(layout, options, spelling)
 
     def tables(block: blocks.Block) -> list[pa.Table]:
-        return _with_trimmed(named(split(block, layout), layout.names, source.name, whole))
+        columns = split(block, layout) if spelled else as_foreseen(block, layout, types, spelling)
+        cells = named(columns, layout.names, source.name, whole)
+        return _with_trimmed(cells) if spelled else [cells, cells]
 
-    runs = in_waves(tables, chain(first, stream))
+    runs = ordered_map(tables, chain(first, stream), AHEAD)
     runs = runs if whole else _without_first_total(runs, spelling, options.every_row)
     for (cells, table), following in pairwise(chain(runs, [[]])):
         check_cells(cells.columns, layout, rows)

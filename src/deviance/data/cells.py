@@ -1,6 +1,7 @@
 """Columns of text to numbers, logicals, dates or text, with no guess that could be silently wrong."""
 
 import math
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -18,7 +19,7 @@ from deviance.runtime.threads import ordered_map
 
 Readings = dict[str, Cells]  # of dates, by format
 
-_FEW_ROWS = 30_000  # too few to gain from threads
+FEW_ROWS = 30_000  # too few to gain from threads
 _TRUTHS = {"true": True, "false": False, "t": True, "f": False}
 
 
@@ -89,7 +90,7 @@ def typed_columns(
                 return without(table[name], spelling.text_gaps)
             raise
 
-    each = ordered_map if len(table) > _FEW_ROWS and TEXT in table.schema.types else map
+    each = ordered_map if len(table) > FEW_ROWS and TEXT in table.schema.types else map
     list(each(guess, names))
     return pa.table(list(each(finished, names)), names) if names else table.select([])
 
@@ -110,16 +111,23 @@ def needs_evidence(cells: Cells, spelling: Spelling) -> bool:
     return found is not None and found.marks != {"."} and first_row(found.cells, "[.,]") >= 0
 
 
+def proves_text(cell: str, spelling: Spelling) -> bool:
+    """Whether no column that has this cell can be numbers, logicals or dates."""
+    is_word = cell[:1].isalpha() and cell not in spelling.gaps and cell.lower() not in _TRUTHS
+    return is_word and not numerals.is_number(cell) and re.search(dates.ANY, cell) is None
+
+
 def _typed(cells: Cells, name: str, kind: str | None, spelling: Spelling) -> Cells | _Numeric:
     if cells.type != TEXT:
-        return _Numeric(cells, frozenset(PATTERNS)) if cells.type in (pa.int64(), pa.float64()) else cells
+        marks = (cells.type == pa.float64() and spelling.settled.get(name)) or PATTERNS
+        return _Numeric(cells, frozenset(marks)) if cells.type in (pa.int64(), pa.float64()) else cells
+    if kind in ("text", "factor") or (kind is None and len(cells) and proves_text(cells[0].as_py() or "", spelling)):
+        return without(cells, spelling.text_gaps)
     decimal = spelling.decimal or spelling.settled.get(name)
     head = without(cells[:200], spelling.gaps).drop_null()
     if kind in (None, "number") and len(head) and (plain := _plain(cells, head, decimal, spelling)) is not None:
         return plain
     text = without(cells, spelling.text_gaps)
-    if kind in ("text", "factor"):
-        return text
     if kind is None and len(head) and _guessed(head, name, spelling, surely=False) is None:
         return text
     values = without(text, spelling.gaps)
@@ -157,7 +165,7 @@ def _guessed(values: Cells, name: str, spelling: Spelling, surely: bool = True) 
         seen = set(pc.unique(values).drop_null().to_pylist())
         lone = min(map(len, seen)) == 1 and seen != {"T", "F"}  # a lone F is more likely a sex or a grade
         return None if surely and lone else _logicals(values, _TRUTHS)
-    if not dates.looks_like_dates(values):
+    if not all_match(values, dates.ANY):
         return None
     found = _dates(values, name, None, spelling)[1] if surely else {name: values}
     return next(iter(found.values())) if _agree(found) else None

@@ -32,6 +32,8 @@ Graph = dict[Any, Any]  # built by hand, since `delayed` costs more for each tas
 class ClusterDataset(Dataset):
     """Partitions that every worker can read for itself."""
 
+    is_local = False
+
     def _inputs(self, columns: Sequence[str]) -> tuple[Graph, Sequence[Any]]:
         """What makes the partitions, and how a task refers to each."""
         return {}, self.partitions

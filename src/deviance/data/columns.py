@@ -134,7 +134,7 @@ def as_factor(column: Column) -> Factor:
 def gaps_in(column: Column) -> Array:
     if isinstance(column, Factor):
         return column.codes < 0
-    gaps = np.isnan(column.values)
+    gaps: Any = np.isnan(column.values) if column.values.dtype.kind == "f" else np.zeros(column.values.shape, bool)
     return gaps if gaps.ndim == 1 else gaps.any(axis=0)
 
 

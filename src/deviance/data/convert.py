@@ -32,6 +32,8 @@ def to_column(values: Any, name: str) -> Column:
         values = values.values if isinstance(values.dtype, np.dtype) else values.array
     if isinstance(values, np.ndarray):
         return _from_numpy(values, name)
+    if isinstance(values, Numbers | Factor):
+        return values
     if isinstance(values, list):  # as objects, so that [1, "a"] or [1.5, None] is not turned into text unseen
         return _from_objects(np.fromiter(values, object, len(values)), name)
     if isinstance(values, pd.Categorical):

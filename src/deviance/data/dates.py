@@ -20,6 +20,7 @@ _SHAPES = {
     rf"\d\d?[-/. ]*{_MONTH}[-/., ]*\d{{4}}": ("%d %b %Y",),
     rf"{_MONTH}[-/. ]+\d\d?[-/, ]+\d{{4}}": ("%b %d %Y",),
 }
+ANY = rf"{ISO}|^({'|'.join(_SHAPES)}){_TIME}$"
 
 
 def readings(values: Cells, form: str | None = None) -> dict[str, Cells]:
@@ -37,10 +38,6 @@ def order_of(form: str) -> str | None:
     """Which of the usual readings a format agrees with on whether the day or the month comes first."""
     day, month = form.find("%d"), form.find("%m")
     return None if min(day, month) < 0 or form[:2] in ("%Y", "%y") else _DAY_FIRST if day < month else _MONTH_FIRST
-
-
-def looks_like_dates(values: Cells) -> bool:
-    return all_match(values, rf"{ISO}|^({'|'.join(_SHAPES)}){_TIME}$")
 
 
 def _usual(distinct: pa.Array) -> dict[str, pd.Series]:

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from deviance.data.decoding import strictly
-from deviance.data.header import HEAD_LINES, Row, names_and_start
+from deviance.data.header import HEAD_LINES, TAIL_LINES, Row, names_and_start
 from deviance.data.numerals import is_number
 from deviance.data.opening import Bytes
 from deviance.data.options import Options
@@ -34,6 +34,7 @@ class Layout:
     separator: str
     names: list[str]
     start: int  # how many bytes come before the data
+    sample: list[list[str]]  # a few rows, from where no total or note can stand; none if the table is short
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,8 @@ def layout_of(data: Bytes, name: str, options: Options) -> Layout:
     bare_commas = separator == "," and not any(line.startswith('"') for line in lines[-1:])
     names, skipped = names_and_start(rows, name, options, bare_commas)
     skipped = max(skipped, next(at for at, line in enumerate(lines) if line.strip()))
-    return Layout(name, separator, names, ends[skipped - 1] if skipped else start)
+    body = [row.cells for row in rows if row.end > skipped and len(row.cells) == len(names)]
+    return Layout(name, separator, names, ends[skipped - 1] if skipped else start, body[1:-TAIL_LINES][:5])
 
 
 @contextmanager
@@ -82,7 +84,8 @@ def _separator(lines: list[str], options: Options) -> str:
     if list(options.kinds or ()) == filled[:1] and not any(re.search(r'[;\t|"]|,$', line) for line in filled):
         return _NO_SEPARATOR  # the model's one column, whose commas and spaces are its own
     # Spaces between words must not compete with a mark that is on most of the lines.
-    marks = [mark for mark in ",;\t|" if 2 * sum(mark in line for line in filled) > len(filled)]
+    text = "".join(filled)
+    marks = [mark for mark in ",;\t|" if mark in text and 2 * sum(mark in line for line in filled) > len(filled)]
     if len(marks) > 1:
         return _likeliest(marks, filled)
     if marks and (marks[0] in filled[0] or marks[0] != ","):
@@ -135,7 +138,7 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
 def _all_rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
     texts = (line.strip().replace("\t", " ") + "\n" for line in lines) if separator == SPACES else lines
     reader = csv.reader(texts, delimiter=separator, skipinitialspace=True)
-    return (Row([cell.strip() for cell in cells], reader.line_num) for cells in reader)
+    return (Row(list(map(str.strip, cells)), reader.line_num) for cells in reader)
 
 
 def parsed(block: Block, layout: Layout, types: Mapping[int, pa.DataType], **convert: Any) -> list[Cells] | None:

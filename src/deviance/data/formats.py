@@ -10,7 +10,7 @@ import pyarrow as pa
 from deviance.data import quick
 from deviance.data.arrow import as_floats, is_numeric, with_plain_factors
 from deviance.data.blocks import blocks_of
-from deviance.data.cells import Spelling, typed_columns, without_codes
+from deviance.data.cells import FEW_ROWS, Spelling, typed_columns, without_codes
 from deviance.data.columns import Levels, label
 from deviance.data.decoding import utf8
 from deviance.data.delimited import check_cells, layout_of
@@ -23,7 +23,7 @@ from deviance.data.rfiles import read_r
 from deviance.data.statistical import READERS, read_statistical
 from deviance.data.strings import Cells, as_text, trimmed
 from deviance.data.totals import check_no_bare_total, labelled_total, without_row
-from deviance.runtime.threads import thread_count
+from deviance.runtime.threads import ordered_map, thread_count
 
 _NOT_DATES = ("text", "number", "logical")
 _APPLICABLE = {
@@ -45,8 +45,11 @@ class Contents:
         """The columns that are `wanted`, or all."""
         options.check_named(self.table.column_names)
         if self.has_types:
-            table = self.table.select([name for name in self.table.column_names if wanted is None or name in wanted])
-            table = _changed(table, partial(_retyped, options=options, spelling=self.spelling))
+            table = (
+                self.table if wanted is None else self.table.select([n for n in self.table.column_names if n in wanted])
+            )
+            if options.demanded or options.missing is not None or any(map(pa.types.is_decimal, table.schema.types)):
+                table = _changed(table, partial(_retyped, options=options, spelling=self.spelling))
         else:
             table = typed_columns(self.table, options.demanded, self.spelling, wanted, options.scoring)
             if not options.scoring:
@@ -86,13 +89,15 @@ def _read_parquet(source: Input, options: Options) -> pa.Table:
     import pyarrow.parquet
 
     with source.parsing():
-        return pyarrow.parquet.ParquetFile(source.seekable()).read(use_threads=thread_count() > 1)
+        return pyarrow.parquet.ParquetFile(source.for_arrow()).read(use_threads=thread_count() > 1)
 
 
 def _read_feather(source: Input, options: Options) -> pa.Table:
     with source.parsing():
-        table = pa.ipc.open_file(source.seekable()).read_all()
-        table.validate(full=True)  # the reader trusts the file's offsets
+        table = pa.ipc.open_file(source.for_arrow()).read_all()
+        # The reader trusts the file's offsets.
+        list((ordered_map if len(table) > FEW_ROWS else map)(lambda column: column.validate(full=True), table.columns))
+        table.validate()
         return table
 
 

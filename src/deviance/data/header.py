@@ -29,7 +29,7 @@ _SURE_DESCRIPTIONS = 4  # different words in place of a row's numbers; with fewe
 _NOTE = re.compile(r"(?i)(sources?|notes?|출처|자료|주|참고) ?\d*[:)：]|※|[*#]+ |```|\(\d+ rows?")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Row:
     cells: list[str]
     end: int  # how many lines there are up to its end
@@ -71,9 +71,10 @@ def _top(rows: list[Row], width: int, options: Options) -> int:
     full = [at for at, row in enumerate(rows) if len(row.cells) >= width]
     if options.skip is not None:
         return 1 if full[0] == 1 and len(rows[0].cells) == width - 1 else 0
-    filled = Counter(at for row in rows if len(row.cells) == width for at, cell in enumerate(row.cells) if cell)
-    usual = sum(3 * count > len(full) for count in filled.values())  # without notes at the side
-    used = usual if usual > 1 else len(filled)
+    columns = zip(*(row.cells for row in rows if len(row.cells) == width), strict=True)
+    filled = [len(cells) - cells.count("") for cells in columns]
+    usual = sum(3 * count > len(full) for count in filled)  # without notes at the side
+    used = usual if usual > 1 else sum(map(bool, filled))
     top = next((at for at in full if _fills(rows[at].cells, used)), 0)
     # Details such as "Exported:,2024-01-31" can fill a narrow table.
     return top + _count_details(rows[top:])

@@ -15,6 +15,8 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, TypeAlias
 
+import pyarrow as pa
+
 from deviance.runtime.errors import DevianceError
 from deviance.runtime.files import checked_path
 
@@ -61,6 +63,10 @@ class Input:
             return io.BytesIO(self.stream.read())
         self.file.seek(0)
         return self.file
+
+    def for_arrow(self) -> Any:
+        """Arrow's threads read a file of its own without queueing for the interpreter."""
+        return pa.py_buffer(self.stream.read()) if self.file is None else pa.OSFile(os.fsencode(self.name))
 
     def needs(self, module: str, extra: str) -> Any:
         try:

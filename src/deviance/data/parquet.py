@@ -123,6 +123,13 @@ def _described(path: str, with_index: bool) -> tuple[tuple[int, int], list[pa.Fi
     return _stamp(path), fields, sizes, counters_in(schema, sum(sizes)) if with_index else {}
 
 
+def size_in_memory(path: str) -> int:
+    """Roughly. A file of few distinct values can be a hundred times as large as it is on disk."""
+    with _opened(path) as file:
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        return sum(max(8 * each.num_rows * each.num_columns, each.total_byte_size) for each in groups)
+
+
 def _together(sizes: list[int]) -> Iterator[tuple[range, int]]:
     first = rows = 0
     for at, size in enumerate(sizes, 1):

@@ -2,33 +2,36 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 from deviance.data.columns import Array
+from deviance.data.moments import Moments
 from deviance.data.source import Source
 
 _BINS = 4096
 _FEW = 20_000  # values in a range, which are then fetched and sorted
-_SIGN = np.uint64(1 << 63)
 
 
-def quantiles(columns: Source[list[Array]], shares: Sequence[float] | Array) -> Array:
-    """R's default, type 7, without gaps: a row for each column, and NaN for one that has no values."""
+def quantiles(columns: Source[list[Array]], shares: Sequence[float] | Array, extents: Sequence[Moments] = ()) -> Array:
+    """R's default, type 7, without gaps: a row for each column, and NaN for one that has no values.
+
+    `extents` of the columns, if they are at hand, spare a pass.
+    """
     shares = np.asarray(shares, float)
     if not columns.is_streamed:
         return np.array([_in_memory(pieces, shares) for pieces in zip(*columns.collect(), strict=True)])
-    keys = columns.view(lambda values: [_keys(each) for each in values])
-    extents = keys.reduce(lambda part: list(map(_extent, part)), lambda *both: list(map(_joined, *both)))
+    extents = extents or columns.reduce(lambda part: tuple(map(Moments.of, part)))
     searches = {
-        (column, rank): _Range(column, low, high, 0, count)
-        for column, (count, low, high) in enumerate(extents)
-        for rank in _ranks(count, shares).ravel().tolist()
-        if count
+        (column, rank): _Range(column, _key(each.low), _key(each.high), 0, each.count)
+        for column, each in enumerate(extents)
+        for rank in _ranks(each.count, shares).ravel().tolist()
+        if each.count
     }
-    found, rows = _at_ranks(keys, searches), []
-    for column, (count, _, _) in enumerate(extents):
+    found, rows = _at_ranks(columns, searches), []
+    for column, count in enumerate(each.count for each in extents):
         ends = [[found.get((column, rank), np.nan) for rank in side] for side in _ranks(count, shares).tolist()]
         rows.append(_between(np.array(ends), count, shares))
     return np.array(rows)
@@ -63,23 +66,14 @@ def _present(values: Array) -> Array:
     return values[~np.isnan(values)].astype(np.float64, copy=False)
 
 
-def _keys(values: Array) -> Array:
-    """Whole numbers in the same order as the values."""
-    bits = _present(values).view(np.uint64)
-    return np.where(bits & _SIGN, ~bits, bits | _SIGN)
+def _key(value: float) -> int:
+    """A whole number in the same order as the values, and the same for both zeros."""
+    size = int(np.float64(abs(value)).view(np.int64))
+    return size if value > 0 else -size
 
 
-def _value(key: int) -> float:
-    bits = np.uint64(key)
-    return float((bits ^ _SIGN if bits & _SIGN else ~bits).view(np.float64))
-
-
-def _extent(keys: Array) -> tuple[int, int, int]:
-    return len(keys), int(keys.min(initial=2**64 - 1)), int(keys.max(initial=0))
-
-
-def _joined(first: tuple[int, int, int], second: tuple[int, int, int]) -> tuple[int, int, int]:
-    return first[0] + second[0], min(first[1], second[1]), max(first[2], second[2])
+def _values(keys: Any) -> Any:
+    return np.copysign(np.abs(keys).view(np.float64), keys)
 
 
 @dataclass(frozen=True)
@@ -94,16 +88,22 @@ class _Range:
     def shift(self) -> int:
         return ((self.high - self.low) // _BINS).bit_length()
 
-    def look(self, keys: Array) -> Any:
-        """Its keys if they are few, and otherwise how many fall in each bin."""
-        inside = keys[(keys >= self.low) & (keys <= self.high)]
+    @cached_property
+    def edges(self) -> Array:
+        """The least value of each bin."""
+        starts = range(self.low, self.high + 1, 1 << self.shift)
+        return _values(np.array(starts if self.count > _FEW else starts[:1], np.int64))
+
+    def look(self, ordered: Array) -> Any:
+        """Its values if they are few, and otherwise how many fall in each bin."""
+        start, stop = ordered.searchsorted(self.edges[0]), ordered.searchsorted(_values(np.int64(self.high)), "right")
         if self.count <= _FEW:
-            return [inside]
-        return np.bincount(((inside - self.low) >> self.shift).astype(np.intp), minlength=_BINS)
+            return [ordered[start:stop].copy()]
+        return np.diff(ordered[start:stop].searchsorted(self.edges), append=stop - start)
 
     def narrowed(self, seen: Any, rank: int) -> "_Range":
         if self.count <= _FEW:
-            key = int(np.partition(np.concatenate(seen), rank - self.before)[rank - self.before])
+            key = _key(np.partition(np.concatenate(seen), rank - self.before)[rank - self.before])
             return replace(self, low=key, high=key)
         at = int(np.searchsorted(np.cumsum(seen), rank - self.before, "right"))
         low = self.low + (at << self.shift)
@@ -111,9 +111,14 @@ class _Range:
         return _Range(self.column, low, high, self.before + int(seen[:at].sum()), int(seen[at]))
 
 
-def _at_ranks(keys: Source[list[Array]], searches: dict[tuple[int, int], _Range]) -> dict[tuple[int, int], float]:
+def _looks(ranges: list[_Range], part: list[Array]) -> tuple[Any, ...]:
+    # Gaps sort last. NumPy sorts in less time than it takes to test the values against a few ranges.
+    ordered = lru_cache(maxsize=1)(lambda column: np.sort(part[column].astype(np.float64, copy=False)))
+    return tuple(each.look(ordered(each.column)) for each in ranges)
+
+
+def _at_ranks(columns: Source[list[Array]], searches: dict[tuple[int, int], _Range]) -> dict[tuple[int, int], float]:
     while wide := list(dict.fromkeys(each for each in searches.values() if each.low < each.high)):
-        looks = keys.reduce(lambda part, wide=wide: tuple(each.look(part[each.column]) for each in wide))  # type: ignore[misc]
-        seen = dict(zip(wide, looks, strict=True))
+        seen = dict(zip(wide, columns.reduce(partial(_looks, wide)), strict=True))
         searches = {at: each.narrowed(seen[each], at[1]) if each in seen else each for at, each in searches.items()}
-    return {at: _value(each.low) for at, each in searches.items()}
+    return {at: float(_values(np.int64(each.low))) for at, each in searches.items()}

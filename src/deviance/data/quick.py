@@ -1,9 +1,10 @@
-"""A large delimited file, with Arrow parsing the plain columns straight to their types.
+"""A delimited file, with Arrow parsing the plain columns straight to their types.
 
-Each block shows the narrowest type that its cells allow, and later blocks are parsed as the widest so far. A column
-that is not plain throughout comes out as text, to be judged as in a small file, so the result is the same.
+A few rows settle most types. For the others, each block shows the narrowest that its cells allow, and later blocks are
+parsed as the widest so far. A column that is not plain throughout comes out as text, to be judged cell by cell.
 """
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from deviance.data import dates
-from deviance.data.cells import Spelling, needs_evidence
+from deviance.data.cells import Spelling, needs_evidence, proves_text
 from deviance.data.delimited import Block, Layout, parsed, split
-from deviance.data.numerals import cast_or_none, fitting_marks, is_faithful, plain_numbers
+from deviance.data.numerals import PATTERNS, cast_or_none, fitting_marks, is_faithful, plain_numbers
 from deviance.data.options import Options
 from deviance.data.strings import TEXT, Cells, all_match, blank_rows, trimmed, without
 from deviance.runtime.threads import ordered_map
@@ -24,14 +25,14 @@ UNKNOWN, _WHOLE, _FRACTIONS = pa.null(), pa.int64(), pa.float64()
 _ZONED = pa.timestamp("us", "UTC")
 _TRUE, _FALSE = ["TRUE", "True", "true"], ["FALSE", "False", "false"]
 _IN_CACHE = 1 << 17  # bytes
+_PLAIN = re.compile(r"-?\d+(\.\d+([eE][-+]?\d+)?)?", re.ASCII)
 
 
 def columns_of(blocks: list[Block], layout: Layout, options: Options, spelling: Spelling) -> list[Cells]:
     """Trimmed text, or typed where that is sure to be right."""
+    types = foreseen(layout, options, spelling)
     if len(blocks) == 1:
-        return _texts(blocks[0], layout, options)
-    guessed = [options.demanded.get(name, "number") == "number" for name in layout.names]
-    types = [UNKNOWN if each else TEXT for each in guessed]
+        return _without_blanks(as_foreseen(blocks[0], layout, types, spelling), options)
 
     def read(block: Block) -> list[Cells]:
         return _columns(block, layout, types, options, spelling)
@@ -43,7 +44,7 @@ def columns_of(blocks: list[Block], layout: Layout, options: Options, spelling: 
         return [_joined(pieces, kind) for kind, pieces in zip(types, zip(*parts, strict=True), strict=True)]
 
     parts = []
-    for stage in (blocks[:1], blocks[1:]):
+    for stage in (blocks[:1], blocks[1:]) if UNKNOWN in types else (blocks,):
         for part in ordered_map(read, stage):
             parts.append(part)
             types = [wider(kind, column.type) for kind, column in zip(types, part, strict=True)]
@@ -54,10 +55,39 @@ def columns_of(blocks: list[Block], layout: Layout, options: Options, spelling: 
     if not all(faithful := list(ordered_map(is_faithful, columns))):
         types = [kind if is_right else TEXT for kind, is_right in zip(types, faithful, strict=True)]
         columns = joined()
-    if _FRACTIONS in types and any(needs_evidence(each, spelling) for each in columns if each.type == TEXT):
+    doubtful = any(
+        k == _FRACTIONS and name not in spelling.settled for k, name in zip(types, layout.names, strict=True)
+    )
+    if doubtful and any(needs_evidence(each, spelling) for each in columns if each.type == TEXT):
         types = [TEXT if kind == _FRACTIONS else kind for kind in types]
         columns = joined()
     return columns
+
+
+def foreseen(layout: Layout, options: Options, spelling: Spelling) -> list[pa.DataType]:
+    """The types that the layout's sample shows. It also settles the decimal mark of each column of fractions."""
+    types = []
+    for at, name in enumerate(layout.names):
+        cells = [row[at] for row in layout.sample if row[at] and row[at] not in spelling.gaps]
+        types.append(_shown_by(cells, spelling) if options.demanded.get(name, "number") == "number" else TEXT)
+        if types[-1] == _FRACTIONS and name:
+            spelling.settled[name] = "."
+    return types
+
+
+def _shown_by(cells: list[str], spelling: Spelling) -> pa.DataType:
+    if not cells or not all(map(_PLAIN.fullmatch, cells)):
+        return TEXT if cells and proves_text(cells[0], spelling) else UNKNOWN
+    if not any("." in cell for cell in cells):
+        return _WHOLE
+    # 1.234 could be thousands.
+    return UNKNOWN if spelling.decimal == "," or all(re.match(PATTERNS[","], cell) for cell in cells) else _FRACTIONS
+
+
+def as_foreseen(block: Block, layout: Layout, types: Types, spelling: Spelling) -> list[Cells]:
+    """Those of the numbers that can be parsed at once, and the rest as text."""
+    columns = _parsed_as(block, layout, _direct(block, layout, types), spelling)
+    return columns if columns is not None and all(map(is_faithful, columns)) else _texts(block, layout)
 
 
 def wider(kind: pa.DataType, other: pa.DataType) -> pa.DataType:
@@ -76,23 +106,34 @@ def _joined(pieces: Sequence[Cells], kind: pa.DataType) -> Cells:
     return pa.chunked_array([chunk for piece in alike for chunk in piece.chunks], final)
 
 
-def _texts(block: Block, layout: Layout, options: Options) -> list[Cells]:
-    columns = list(map(trimmed, split(block, layout)))
+def _texts(block: Block, layout: Layout) -> list[Cells]:
+    return list(map(trimmed, split(block, layout)))
+
+
+def _without_blanks(columns: list[Cells], options: Options) -> list[Cells]:
     blank = None if options.every_row else blank_rows(columns)
     return columns if blank is None else [column.filter(pc.invert(blank)) for column in columns]
 
 
-def _columns(block: Block, layout: Layout, types: Types, options: Options, spelling: Spelling) -> list[Cells]:
+def _direct(block: Block, layout: Layout, types: Types) -> dict[int, pa.DataType]:
     # Arrow would read 007 as 7. A few columns are quicker to check as text than the block is to search.
     checked = 10 * types.count(_WHOLE) < len(types) or _has_leading_zero(block, layout)
     as_text = (UNKNOWN, TEXT, _WHOLE) if checked else (UNKNOWN, TEXT)
-    direct = {at: kind for at, kind in enumerate(types) if kind not in as_text}
+    return {at: kind for at, kind in enumerate(types) if kind not in as_text}
+
+
+def _parsed_as(block: Block, layout: Layout, direct: dict[int, pa.DataType], spelling: Spelling) -> list[Cells] | None:
+    """None too if a row seems blank, since it may have held marks of gaps."""
     marks = {"null_values": ["", *spelling.gaps], "true_values": _TRUE, "false_values": _FALSE}
-    columns = parsed(block, layout, direct, **marks) if direct else None
-    if columns is not None:
-        columns = [column if at in direct else trimmed(column) for at, column in enumerate(columns)]
-    if columns is None or blank_rows(columns) is not None:
-        columns, direct = _texts(block, layout, options), {}
+    if not direct or (columns := parsed(block, layout, direct, **marks)) is None:
+        return None
+    return columns if blank_rows(columns := list(map(trimmed, columns))) is None else None
+
+
+def _columns(block: Block, layout: Layout, types: Types, options: Options, spelling: Spelling) -> list[Cells]:
+    columns = _parsed_as(block, layout, direct := _direct(block, layout, types), spelling)
+    if columns is None:
+        columns, direct = _without_blanks(_texts(block, layout), options), {}
     return [
         column if at in direct or kind == TEXT else narrowest(column, kind, spelling)
         for at, (kind, column) in enumerate(zip(types, columns, strict=True))

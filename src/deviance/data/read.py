@@ -96,15 +96,15 @@ def with_declared(table: pa.Table, options: Options) -> pa.Table:
 
 
 def _frame(table: pa.Table, read_only: bool = False) -> pd.DataFrame:
-    gappy = any(column.type == pa.bool_() and column.null_count for column in table.columns)
+    gappy = any(column.null_count and column.type == pa.bool_() for column in table.columns)
     mapper = {pa.bool_(): pd.BooleanDtype()}.get if gappy else None
     frame = table.to_pandas(
         date_as_object=False, types_mapper=mapper, split_blocks=read_only, use_threads=thread_count() > 1
     )
     for name, column in zip(table.column_names, table.columns, strict=True):
-        if name in frame and _floats_would_round(column):
+        if _floats_would_round(column) and name in frame:
             frame[name] = column.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get).array
-    if ROW_NAMES not in frame:
+    if ROW_NAMES not in table.column_names or ROW_NAMES not in frame:
         return frame
     if frame[ROW_NAMES].is_unique:
         return frame.set_index(ROW_NAMES).rename_axis(None)
@@ -113,6 +113,6 @@ def _frame(table: pa.Table, read_only: bool = False) -> pd.DataFrame:
 
 def _floats_would_round(column: pa.ChunkedArray) -> bool:
     """pandas makes floats of whole numbers with gaps, which would merge long codes."""
-    if column.type != pa.int64() or not column.null_count:
+    if not column.null_count or column.type != pa.int64():
         return False
     return any(abs(end or 0) > 2**53 for end in pc.min_max(column).as_py().values())

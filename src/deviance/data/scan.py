@@ -19,7 +19,7 @@ from deviance.runtime.errors import DevianceError, listing
 
 LARGE = 200 << 20  # bytes on disk, past which a file streams by itself
 _PACKED_RATIO = 4  # about how much a compressed file grows when read
-_STREAMED_FORMATS = ("text", "Parquet")
+_MOST_SHRUNK = 1_000  # and at most a Parquet file, whose small ones are not worth opening twice
 
 
 def scan(source: Any, **options: Any) -> "Scan":
@@ -150,10 +150,10 @@ def should_stream(source: Any) -> bool:
     path = os.path.expanduser(source)
     if not os.path.isfile(path):
         return is_several(source)
-    if (
-        os.path.getsize(path) * _PACKED_RATIO <= LARGE
-        or is_database(source)
-        or (kind := format_of(path)) not in _STREAMED_FORMATS
-    ):
+    if (size := os.path.getsize(path)) * _MOST_SHRUNK <= LARGE or is_database(source):
         return False
-    return os.path.getsize(path) > LARGE or kind == "Parquet" or path.endswith((".gz", ".bz2", ".xz"))
+    if (kind := format_of(path)) == "Parquet":
+        from deviance.data.parquet import size_in_memory
+
+        return size_in_memory(path) > 1.5 * LARGE  # with no text to parse, there is room for more
+    return kind == "text" and size * (_PACKED_RATIO if path.endswith((".gz", ".bz2", ".xz")) else 1) > LARGE

@@ -107,7 +107,7 @@ def _tables(source: Any, options: Options, orders: dict[str, str]) -> Iterator[p
     def joined() -> pa.Table:
         return with_declared(pa.concat_tables(waiting).unify_dictionaries().combine_chunks(), options)
 
-    for batch in batches(source, options):
+    for batch in batches(source, options, spelled=False):
         orders.update(batch.contents.spelling.orders)
         table = batch.typed.select([name for name in batch.typed.column_names if name != ROW_NAMES])
         if waiting and (table.schema != waiting[0].schema or sum(each.nbytes for each in waiting) > _PARTITION_BYTES):

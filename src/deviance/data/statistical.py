@@ -26,10 +26,12 @@ def read_statistical(source: Input, options: Options) -> pa.Table:
         raise DevianceError(f"{source.name} is cut short. Copy or save it again.")
     file.seek(0)
     with source.parsing():
-        frame, meta = reader(file, encoding=options.encoding)
-        table = pa.Table.from_pandas(frame, preserve_index=False, nthreads=1)
+        cells, meta = reader(file, encoding=options.encoding, output_format="dict")
+        table = pa.table({name: pa.array(values, from_pandas=True) for name, values in cells.items()})
     columns = []
     for name, column in zip(table.column_names, table.columns, strict=True):
+        if column.type == pa.null():
+            column = column.cast(TEXT if meta.readstat_variable_types[name] == "string" else pa.float64())
         if is_text(column.type):  # which has no gap but the blank
             column = without(trimmed(column.cast(TEXT)), ())
         columns.append(labelled(column, meta.variable_value_labels.get(name, {}), name, options))

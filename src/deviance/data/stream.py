@@ -1,4 +1,4 @@
-"""A table that is never held whole: partitions read afresh on every pass, behind the same `Source`."""
+"""A table that need not fit in memory: partitions read afresh on every pass, behind the same `Source`."""
 
 import functools
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -21,6 +21,7 @@ V = TypeVar("V")
 
 HEAD_ROWS = 10_000
 CHUNK_CELLS = 3_000_000
+MOST_HELD = 32_000_000  # cells of the used columns, up to which they are read only once
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,25 @@ class Partition(Protocol):
         """All its rows, at most so many at a time."""
 
 
+class _Held:
+    """A partition that reads and converts each column once."""
+
+    def __init__(self, partition: Partition) -> None:
+        self.name, self.size, self._partition = partition.name, partition.size, partition
+        self._columns: dict[str, tuple[Column, ...]] = {}
+
+    def runs(self, columns: Sequence[str], rows: int) -> Iterator[Run]:
+        if new := [name for name in columns if name not in self._columns]:
+            found = [[to_column(run.values(name), name) for name in new] for run in self._partition.runs(new, rows)]
+            self._columns.update(zip(new, zip(*found, strict=True), strict=True))
+        for at, start in enumerate(range(0, self.size, rows)):
+            yield Run(min(rows, self.size - start), {name: self._columns[name][at] for name in columns}.__getitem__)
+
+
 class Dataset:
     """Partitions with the same columns, none of them empty, worked on by this process's threads."""
+
+    is_local = True
 
     def __init__(self, names: Sequence[str], partitions: Sequence[Partition]) -> None:
         self.names, self.partitions = list(positions_by_name(tuple(names))), partitions
@@ -128,6 +146,7 @@ class Reading:
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
         self.kinds: dict[str, str | None] = {}
+        self._held: Dataset | None = None
         self.head = Chunk(min(dataset.partitions[0].size, HEAD_ROWS), 0, self._head_column)
 
     def _head_column(self, name: str) -> Any:
@@ -155,10 +174,16 @@ class Reading:
         rows = max(CHUNK_CELLS // min(len(self.dataset.names), 200), HEAD_ROWS)
         return Job(work, merge, dict.fromkeys(more) | self.kinds, rows)
 
+    def _for_a_pass(self) -> Dataset:
+        dataset = self.dataset
+        fits = dataset.is_local and dataset.starts[-1] * len(self.kinds) <= MOST_HELD
+        self._held = (self._held or Dataset(dataset.names, list(map(_Held, dataset.partitions)))) if fits else None
+        return self._held or dataset
+
     def everywhere(self, work: Callable[[Chunk], Found | None], merge: Any) -> Found | None:
         while True:
             try:
-                return self.dataset.run(self.job(work, merge), range(len(self.dataset.partitions)))
+                return self._for_a_pass().run(self.job(work, merge), range(len(self.dataset.partitions)))
             except NeedsColumn as missing:
                 self.head[missing.args[0]]
 
@@ -170,7 +195,7 @@ class Reading:
 
 
 class Stream(Source[T]):
-    """Parts that are made from each chunk as it is read. Nothing is kept between passes."""
+    """Parts that are made from each chunk as it is read. None is kept between passes."""
 
     is_streamed = True
 

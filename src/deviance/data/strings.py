@@ -35,7 +35,7 @@ def may_hold(cells: Cells, characters: bytes) -> bool:
 
 
 def trimmed(cells: Cells) -> Cells:
-    return pc.utf8_trim_whitespace(cells) if any(map(_may_be_padded, cells.chunks)) else cells
+    return pc.utf8_trim_whitespace(cells) if cells.type == TEXT and any(map(_may_be_padded, cells.chunks)) else cells
 
 
 def _may_be_padded(part: pa.Array) -> bool:
@@ -49,11 +49,18 @@ def _may_be_padded(part: pa.Array) -> bool:
 
 def without(cells: Cells, marks: Sequence[str]) -> Cells:
     """Empty cells and those with one of the marks become gaps."""
+    if len(marks) == 1 and not any(_may_be_gap(part, marks[0]) for part in cells.chunks):
+        return cells
     if len(marks) > 1:
         gaps = pc.is_in(cells, pa.array(["", *marks], TEXT))
     else:  # comparing is quicker than hashing
         gaps = reduce(pc.or_, (pc.equal(cells, pa.scalar(mark, TEXT)) for mark in ("", *marks)))
     return pc.if_else(gaps, pa.scalar(None, TEXT), cells) if pc.any(gaps).as_py() else cells
+
+
+def _may_be_gap(part: pa.Array, mark: str) -> bool:
+    data, bounds = bytes_of(part)
+    return mark.encode() in data.tobytes() or bool((bounds[1:] == bounds[:-1]).any())
 
 
 def all_match(cells: Cells, pattern: str) -> bool:
@@ -74,6 +81,8 @@ def first_row(cells: Cells, pattern: str, matching: bool = True) -> int:
 
 def blank_rows(columns: Sequence[Cells]) -> Cells | None:
     """A mask of the rows that hold nothing, or None if there are none."""
+    if any(column.type != TEXT and not column.null_count for column in columns):
+        return None
     blank = None
     for column in sorted(columns, key=lambda column: (column.type == TEXT, column.null_count)):
         empty = pc.equal(column, "") if column.type == TEXT else column.is_null()

@@ -34,6 +34,10 @@ class Centred:
         return reduce(operator.iadd, self.each(function))
 
     @cached_property
+    def lengths(self) -> Array:
+        return np.sqrt(self.summed(lambda block: np.einsum("ij,ij->i", block, block)))
+
+    @cached_property
     def _only_block(self) -> Array:
         return self._block(0)
 

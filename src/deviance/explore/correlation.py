@@ -12,7 +12,7 @@ from deviance.data.table import Table
 from deviance.display.figures.kinds import Drawings, Plottable
 from deviance.display.figures.words import Say
 from deviance.explore.pearson import Rows, correlation_table, correlations
-from deviance.explore.tables import Flagged, measured, table_with_rows, values_of, varies
+from deviance.explore.tables import Figures, Flagged, measured, table_with_rows, values_of, varies
 from deviance.runtime.errors import DevianceError, check_flag, is_within, listing
 from deviance.runtime.threads import Computing
 
@@ -28,9 +28,9 @@ class Correlated(Flagged, Plottable):
     """The columns to drop, as a list. `table` has the `partner` that each is too like, and their `correlation`."""
 
     def __init__(
-        self, cutoff: float, figures: pd.DataFrame, notes: Sequence[str], count: int, matrix: Callable[[], pd.DataFrame]
+        self, cutoff: float, figures: Figures, notes: Sequence[str], count: int, matrix: Callable[[], pd.DataFrame]
     ) -> None:
-        super().__init__(f"Columns to drop for correlations over {cutoff:g}", list(figures.index), figures, notes)
+        super().__init__(f"Columns to drop for correlations over {cutoff:g}", figures["column"], figures, notes)
         self._count, self._matrix = count, matrix
 
     def __getstate__(self) -> dict[str, Any]:
@@ -68,7 +68,7 @@ def find_correlated(data: Any, cutoff: float = 0.9, *, exact: bool | None = None
             constant = [name for name, each in zip(names, values, strict=True) if not varies(each)]
             notes += [f"Left out constant columns: {listing(constant)}."] if constant else []
             figures = _of_values(values, names, cutoff, exact)
-    involved = [name for pair in figures["partner"].items() for name in pair]
+    involved = [name for pair in zip(figures["column"], figures["partner"], strict=True) for name in pair]
     shown = set(list(dict.fromkeys([*involved, *names]))[:_MOST_DRAWN])
     return Correlated(cutoff, figures, notes, len(names), partial(_matrix, table, names, shown, is_matrix))
 
@@ -84,7 +84,7 @@ def _matrix(table: Table, names: list[str], shown: set[str], is_matrix: bool) ->
 
 
 def correlated(table: Table, names: Sequence[str], cutoff: float, exact: bool | None) -> list[str]:
-    return list(_of_values(values_of(table, names), names, cutoff, exact).index)
+    return _of_values(values_of(table, names), names, cutoff, exact)["column"]
 
 
 def check_rule(cutoff: Any, exact: Any) -> None:
@@ -100,15 +100,18 @@ def _is_correlation_matrix(values: Array) -> bool:
     return np.allclose(values, values.T, equal_nan=True) and not (np.abs(values) > 1 + 1e-9).any()
 
 
-def _of_values(values: Sequence[Array], names: Sequence[str], cutoff: float, exact: bool | None) -> pd.DataFrame:
+def _of_values(values: Sequence[Array], names: Sequence[str], cutoff: float, exact: bool | None) -> Figures:
     used = {name: each for name, each in zip(names, values, strict=True) if varies(each)}
     dropped = _dropped(correlations(list(used.values())), len(used), cutoff, exact) if len(used) > 1 else {}
     return _figures(dropped, list(used))
 
 
-def _figures(dropped: Dropped, names: Sequence[str]) -> pd.DataFrame:
-    rows = [(names[other], value) for other, value in dropped.values()]
-    return pd.DataFrame(rows, pd.Index([names[each] for each in dropped], name="column"), ["partner", "correlation"])
+def _figures(dropped: Dropped, names: Sequence[str]) -> Figures:
+    return {
+        "column": [names[each] for each in dropped],
+        "partner": [names[other] for other, _ in dropped.values()],
+        "correlation": [value for _, value in dropped.values()],
+    }
 
 
 def _dropped(rows: Rows, size: int, cutoff: float, exact: bool | None) -> Dropped:
@@ -122,7 +125,7 @@ def _dropped(rows: Rows, size: int, cutoff: float, exact: bool | None) -> Droppe
 def _by_current_means(matrix: Array, cutoff: float) -> Dropped:
     """Drops the first of a pair if its mean exceeds that of the whole matrix without the second's row."""
     np.fill_diagonal(matrix, np.nan)
-    known, sizes = ~np.isnan(matrix), np.nan_to_num(np.abs(matrix))
+    known, sizes = ~np.isnan(matrix), np.fmax(np.abs(matrix), 0)
     sums, counts = sizes.sum(axis=1), known.sum(axis=1)
     order = np.argsort(-(sums / counts).round(_DECIMALS), kind="stable")
     alive, dropped = np.ones(len(matrix), bool), {}

@@ -212,7 +212,7 @@ def _text_doubts(table: Table, columns: Summaries) -> Iterator[str]:
     for name, summary in columns.items():
         if summary["type"] == "text" and not _is_identifier(name, summary):
             try:
-                check_text(table, name)
+                check_text(table, name, summary["counts"] if len(summary["counts"]) == summary["distinct"] else None)
             except DevianceError as error:
                 yield str(error)
 

@@ -7,12 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from deviance.data.columns import Array, Column, Factor, Numbers, gaps_in
+from deviance.data.columns import Array, Column, Factor, Numbers
 from deviance.data.moments import Moments
 from deviance.data.quantiles import quantiles
 from deviance.data.table import Chunk, Table
 from deviance.design.factors import Tally, TooManyLevels
-from deviance.explore.summaries import EXTREMES, MOST_LEVELS, QUANTILES, as_times, of_counts, summary_of
+from deviance.explore.summaries import (
+    EXTREMES,
+    MOST_LEVELS,
+    QUANTILES,
+    as_times,
+    of_counts,
+    summary_of,
+    without_gaps_in_order,
+)
 
 _MOST_DISTINCT = 100_000
 
@@ -36,7 +44,8 @@ class _Numbers:
 
     @staticmethod
     def of(moments: Moments, values: Array, is_whole: bool = True) -> "_Numbers":
-        distinct = np.unique(values)
+        ordered = without_gaps_in_order(values)
+        distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]]
         if is_whole and len(distinct) <= _MOST_DISTINCT:
             return _Numbers(moments, distinct, True)
         return _Numbers(moments, np.union1d(distinct[:EXTREMES], distinct[-EXTREMES:]), False)
@@ -47,10 +56,9 @@ class _Numbers:
 
 
 def _census(column: Column) -> _Labels | _Numbers:
-    known = ~gaps_in(column)
     if isinstance(column, Factor) or column.kind == "logical":
-        return _Labels(int(known.sum()), Tally.of(column))
-    return _Numbers.of(Moments.of(values := column.values[known]), values)
+        return _Labels(sum((tally := Tally.of(column)).counts.values()), tally)
+    return _Numbers.of(Moments.of(column.values), column.values)
 
 
 def streamed_summaries(table: Table, names: list[str]) -> dict[str, dict[str, Any]]:
@@ -59,7 +67,7 @@ def streamed_summaries(table: Table, names: list[str]) -> dict[str, dict[str, An
     found = dict(
         zip(names, table.chunks.reduce(lambda chunk: tuple(_census(chunk[name]) for name in names)), strict=True)
     )
-    numeric = [name for name, each in found.items() if isinstance(each, _Numbers) and each.moments.count]
+    numeric = {name: each.moments for name, each in found.items() if isinstance(each, _Numbers) and each.moments.count}
     cuts = dict(zip(numeric, _quantiles(table, numeric), strict=True)) if numeric else {}
     summaries = {}
     for name, each in found.items():
@@ -90,9 +98,9 @@ def _of_labels(found: _Labels, size: int) -> dict[str, Any]:
     return of_counts({text: tally.counts[text] for text in texts}, found.n, size - found.n, len(tally.present))
 
 
-def _quantiles(table: Table, names: list[str]) -> list[dict[str, float]]:
+def _quantiles(table: Table, moments: dict[str, Moments]) -> list[dict[str, float]]:
     def values(chunk: Chunk) -> list[Array]:
-        return [column.floats() for name in names if isinstance(column := chunk[name], Numbers)]
+        return [column.floats() for name in moments if isinstance(column := chunk[name], Numbers)]
 
-    rows = quantiles(table.chunks.view(values), list(QUANTILES.values()))
+    rows = quantiles(table.chunks.view(values), list(QUANTILES.values()), list(moments.values()))
     return [dict(zip(QUANTILES, row.tolist(), strict=True)) for row in rows]

@@ -25,14 +25,14 @@ def correlations(values: Sequence[Array]) -> Rows:
     if centred.has_gaps:
         return lambda start, stop: _of_sums(*centred.summed(partial(_pairwise_sums, slice(start, stop))))
 
-    def rows(start: int, stop: int) -> Array:
-        sums = centred.summed(
-            lambda block: np.vstack([block[start:stop] @ block.T, np.einsum("ij,ij->i", block, block)])
-        )
-        lengths = np.sqrt(sums[-1])
-        return sums[:-1] / lengths[start:stop, None] / lengths
+    return partial(_complete, centred)
 
-    return rows
+
+def _complete(centred: Centred, start: int, stop: int) -> Array:
+    products = centred.summed(lambda block: block[start:stop] @ block.T)
+    is_square = len(products) == len(centred.columns)
+    lengths = np.sqrt(products.diagonal()) if is_square else centred.lengths
+    return products / lengths[start:stop, None] / lengths
 
 
 def _pairwise_sums(run: slice, block: Array) -> Array:

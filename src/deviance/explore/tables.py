@@ -1,6 +1,8 @@
 """The columns that an exploration looks at, and a list of those that it picks out."""
 
+import math
 from collections.abc import Collection, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,13 +16,20 @@ from deviance.display.document import Document, Lines, Section
 from deviance.display.grids import grids, noted
 from deviance.runtime.errors import DevianceError, listing
 
+Figures = dict[str, Any]  # the columns of a table, whose rows are named by "column"
+
 
 class Flagged(Document, list[str]):
     """A list of column names, as `data.drop(columns=)` takes it. `table` has the figures behind it."""
 
-    def __init__(self, title: str, names: Sequence[str], table: pd.DataFrame, notes: Sequence[str] = ()) -> None:
+    def __init__(self, title: str, names: Sequence[str], figures: Figures, notes: Sequence[str] = ()) -> None:
         super().__init__(names)
-        self._title, self.table, self.notes = title, table, list(notes)
+        self._title, self._figures, self.notes = title, figures, list(notes)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The figures behind the list, with a row for each column."""
+        return pd.DataFrame(self._figures).set_index("column")
 
     def _sections(self) -> list[Section]:
         found = grids(f"{self._title}:", self.table.loc[list(self)]) if self else [Lines([f"{self._title}: none"])]
@@ -68,7 +77,7 @@ def measured(table: Table, given: Any) -> tuple[list[str], list[str]]:
         column = table.column(name)
         if isinstance(column, Numbers) and (column.kind == "number" or given is not None):
             names.append(name)
-            if np.isnan(column.values[0]):
+            if math.isnan(column.values[0]):
                 check_not_empty(np.isnan(column.values), name)
             continue
         if isinstance(column, Factor):
@@ -93,8 +102,8 @@ def check_not_empty(gaps: Array, name: str) -> None:
         raise DevianceError(f"Column {name} is empty: every row has a gap. Leave it out.")
 
 
-def check_text(table: Table, name: str) -> None:
-    """Refuses text that is probably not meant as a factor."""
+def check_text(table: Table, name: str, present: dict[str, int] | None = None) -> None:
+    """Refuses text that is probably not meant as a factor. `present` counts its labels, if that is at hand."""
     first = table.chunks.first()[name]
     if not isinstance(first, Factor) or first.declared:
         return
@@ -103,12 +112,12 @@ def check_text(table: Table, name: str) -> None:
         rows = table.chunks.reduce(lambda chunk: (chunk.start + as_factor(chunk[name]).first_with(text)).tolist())
         return table.row_name(rows[0])
 
-    if present := Tally.over(table, name).present:
+    if present := present or Tally.over(table, name).present:
         check_meant_as_factor(name, present, row_of)
 
 
 def check_finite(values: Array, name: str, table: Table) -> None:
-    if (infinite := np.isinf(values)).any():
+    if values.dtype.kind == "f" and np.count_nonzero(infinite := np.isinf(values)):
         raise DevianceError(
             f"{name} is infinite in {table.row_name(int(infinite.argmax()))}. Correct the value or mark it as a gap."
         )
@@ -128,4 +137,6 @@ def values_of(table: Table, names: Sequence[str]) -> list[Array]:
 
 def varies(values: Array) -> bool:
     """Whether there are two different values. The first rows usually settle it."""
+    if len(values) > 1 and (values[0] < values[1] or values[0] > values[1]):
+        return True
     return any(np.fmin.reduce(some) < np.fmax.reduce(some) for some in (values[:100], values))

@@ -2,25 +2,25 @@
 
 import math
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from deviance.data.columns import Column, Factor
+from deviance.data.columns import Column, Factor, Numbers, taken
 from deviance.data.table import Table
 from deviance.design.factors import Tally
 from deviance.display.figures.kinds import Drawings, Plottable
 from deviance.explore.summaries import without_gaps_in_order
-from deviance.explore.tables import Flagged, named, table_with_rows, usable
+from deviance.explore.tables import Figures, Flagged, named, table_with_rows, usable
 from deviance.runtime.errors import DevianceError, is_within
 
 
 class NearZero(Flagged, Plottable):
     """The columns that hardly vary, as a list. `table` has the figures of every column."""
 
-    def __init__(self, figures: pd.DataFrame, limits: tuple[float, float], notes: Sequence[str]) -> None:
-        flagged = figures.index[figures["near_zero"].to_numpy()].tolist()
+    def __init__(self, figures: Figures, limits: tuple[float, float], notes: Sequence[str]) -> None:
+        flagged = list(compress(figures["column"], figures["near_zero"]))
         super().__init__("Columns with near-zero variance", flagged, figures, notes)
         self._limits = limits
 
@@ -42,7 +42,7 @@ def near_zero_variance(
     check_limits(frequency_ratio, percent_unique)
     table = table_with_rows(data)
     names, notes = usable(table, named(table, columns), columns is not None)
-    return NearZero(variety(table, names, frequency_ratio, percent_unique), (frequency_ratio, percent_unique), notes)
+    return NearZero(_variety(table, names, frequency_ratio, percent_unique), (frequency_ratio, percent_unique), notes)
 
 
 def check_limits(frequency_ratio: Any, percent_unique: Any) -> None:
@@ -52,14 +52,26 @@ def check_limits(frequency_ratio: Any, percent_unique: Any) -> None:
         raise DevianceError(f"percent_unique must be a number from 0 to 100, not {percent_unique!r}.")
 
 
-def variety(table: Table, names: Sequence[str], frequency_ratio: float, percent_unique: float) -> pd.DataFrame:
+def hardly_varying(table: Table, names: Sequence[str], frequency_ratio: float, percent_unique: float) -> list[str]:
+    """Without the figures, so that a column whose first rows settle it is not counted."""
+    most = int(table.size * percent_unique / 100) + 1
+    varied = table.chunks.first().each(lambda name: _has_more_values(table.column(name), most), names)
+    doubtful = [name for name, is_varied in zip(names, varied, strict=True) if not is_varied]
+    return list(compress(doubtful, _variety(table, doubtful, frequency_ratio, percent_unique)["near_zero"]))
+
+
+def _has_more_values(column: Column, most: int) -> bool:
+    return isinstance(column, Numbers) and _figures(taken(column, slice(most * 5 // 4 + 1)))[1] > most
+
+
+def _variety(table: Table, names: Sequence[str], frequency_ratio: float, percent_unique: float) -> Figures:
     ratios, distinct = np.reshape(
         table.chunks.first().each(lambda name: _figures(table.column(name)), names), (-1, 2)
     ).T
     percent, constant = 100 * distinct / table.size, distinct <= 1
     flagged = constant | ((ratios > frequency_ratio) & (percent <= percent_unique))
     columns = {"frequency_ratio": ratios, "percent_unique": percent, "constant": constant, "near_zero": flagged}
-    return pd.DataFrame(columns, pd.Index(names, name="column"))
+    return {"column": list(names), **columns}
 
 
 def _figures(column: Column) -> tuple[float, int]:

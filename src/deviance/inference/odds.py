@@ -1,43 +1,48 @@
 """Odds and logits of plain numbers, arrays and Series."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
+from deviance.data.columns import Array
 from deviance.runtime.errors import DevianceError
 
 
-def _numbers(values: Any) -> Any:
+def _each(function: Callable[[Array], Array], values: Any) -> Any:
+    """pandas keeps its labels."""
     try:
-        return values.astype(float) if hasattr(values, "iloc") else np.asarray(values, float)
+        plain = values.to_numpy(float) if isinstance(values, pd.Series | pd.DataFrame) else np.asarray(values, float)
     except (TypeError, ValueError):
         raise DevianceError(f"Expected numbers, not {values!r:.60}.") from None
+    with np.errstate(divide="ignore"):
+        found = function(plain)
+    if isinstance(values, pd.DataFrame):
+        return pd.DataFrame(found, values.index, values.columns)
+    return pd.Series(found, values.index, name=values.name, copy=False) if isinstance(values, pd.Series) else found
 
 
-def _probabilities(values: Any) -> Any:
-    p = _numbers(values)
-    plain = np.asarray(p)
-    if (wrong := plain[(plain < 0) | (plain > 1)]).size:
-        raise DevianceError(f"A probability lies from 0 to 1, but one is {wrong[0]:g}. Divide a percentage by 100.")
-    return p
+def _odds(p: Array) -> Array:
+    if np.count_nonzero(wrong := (p < 0) | (p > 1)):
+        raise DevianceError(f"A probability lies from 0 to 1, but one is {p[wrong][0]:g}. Divide a percentage by 100.")
+    return p / (1 - p)
 
 
 def odds(probability: Any) -> Any:
     """p / (1 - p)."""
-    p = _probabilities(probability)
-    with np.errstate(divide="ignore"):
-        return p / (1 - p)
+    return _each(_odds, probability)
 
 
 def logit(probability: Any) -> Any:
     """The log of the odds."""
-    return special.logit(_probabilities(probability))
+    return _each(lambda p: np.log(_odds(p)), probability)
 
 
 def inverse_logit(log_odds: Any) -> Any:
     """The probability that has these log odds."""
-    return special.expit(_numbers(log_odds))
+    return _each(special.expit, log_odds)
 
 
 def odds_ratio(probability: Any, other: Any) -> Any:

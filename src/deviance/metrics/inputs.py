@@ -1,7 +1,9 @@
 """What a user hands to a score, as arrays without gaps."""
 
+import sys
 from collections.abc import Mapping, Set
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,8 @@ from deviance.data.table import as_table, is_dask
 from deviance.design.blueprint import as_weights
 from deviance.design.text import not_numbers
 from deviance.runtime.errors import DevianceError, counted, listing
+
+_LARGEST = sys.float_info.max
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,11 @@ class Paired:
             row = int(((values < low) | (values > high)).argmax())
             raise DevianceError(f"{name} is {values[row].item()!r} in {self.row_name(row)}, but {rule}")
         return values
+
+    def finite(self, name: str) -> Array:
+        if (values := self.numbers(name)).dtype.kind != "f":
+            return values
+        return self.checked(name, -_LARGEST, _LARGEST, "it must be finite. Correct it or mark it as a gap.")
 
     def chances(self, name: str) -> Array:
         return self.checked(name, 0, 1, 'probabilities lie from 0 to 1. Use those of predict(type="response").')
@@ -119,8 +128,8 @@ def _shared_index(given: dict[str, Any]) -> pd.Index | None:
 
 def _usable(columns: dict[str, list[Column]], weights: Array | None) -> tuple[Array, list[str]]:
     columns = columns | ({} if weights is None else {"weights": [Numbers(weights)]})
-    gaps = {name: np.logical_or.reduce(list(map(gaps_in, group))) for name, group in columns.items()}
-    lost = np.logical_or.reduce(list(gaps.values()))
+    gaps = {name: reduce(np.logical_or, map(gaps_in, group)) for name, group in columns.items()}
+    lost = reduce(np.logical_or, gaps.values())
     if not len(lost):
         raise DevianceError("There are no rows to score.")
     causes = listing(f"{np.count_nonzero(mask):,} in {name}" for name, mask in gaps.items() if mask.any())

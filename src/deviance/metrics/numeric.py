@@ -1,7 +1,6 @@
 """Scores of predicted numbers."""
 
 import math
-import sys
 from typing import Any
 
 import numpy as np
@@ -34,9 +33,8 @@ def r_squared(actual: Any, predicted: Any, *, weights: Any = None) -> float:
 
 
 def _checked(actual: Any, predicted: Any, weights: Any) -> tuple[Array, Array, Array | None]:
-    pairs, most = paired(actual, predicted, "predicted", weights), sys.float_info.max
-    rule = "it must be finite. Correct it or mark it as a gap."
-    truth, guesses = (pairs.checked(name, -most, most, rule) for name in ("actual", "predicted"))
+    pairs = paired(actual, predicted, "predicted", weights)
+    truth, guesses = pairs.finite("actual"), pairs.finite("predicted")
     for note in pairs.notes:  # a bare number has nowhere else to say so
         warn(note)
     return truth, guesses, pairs.weights

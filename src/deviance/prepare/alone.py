@@ -56,6 +56,10 @@ class FittedStep(Document):
         """The table after the step. Columns that it does not touch stay as they are."""
         data = as_column(data) if self._of_series else data
         table, made = as_table(data), self.learned.reads
+        if not made:
+            frame = to_frame(table, data).set_axis(list(table.names), axis=1)
+            dropped = [name for name in self.learned.dropped if name in table.names]
+            return frame.drop(columns=dropped) if dropped else frame
         with Computing():
             prepared = self._preparation.apply(table, made)
         kept = [name for name in prepared.names if name not in prepared.hidden]

@@ -4,12 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-import numpy as np
-
-from deviance.data.columns import Numbers
-from deviance.data.table import Table
 from deviance.explore.correlation import check_rule, correlated
-from deviance.explore.variance import check_limits, variety
+from deviance.explore.variance import check_limits, hardly_varying
 from deviance.prepare.step import Change, Step, Training, is_measured
 from deviance.runtime.errors import counted, listing
 
@@ -33,17 +29,8 @@ class DropNearZeroVariance(Step):
         check_limits(self.frequency_ratio, self.percent_unique)
 
     def learn(self, training: Training, columns: Sequence[str]) -> Change:
-        if not (doubtful := [name for name in columns if not self._is_plainly_varied(training.table, name)]):
-            return Change()
-        figures = variety(training.table, doubtful, self.frequency_ratio, self.percent_unique)
-        return _dropping(self, list(figures.index[figures["near_zero"]]), "near-zero variance")
-
-    def _is_plainly_varied(self, table: Table, name: str) -> bool:
-        """Whether its first rows alone have enough distinct numbers, which spares counting the rest."""
-        if not isinstance(column := table.column(name), Numbers):
-            return False
-        most = int(table.size * self.percent_unique / 100) + 1
-        return int(np.isfinite(np.unique(column.values[: most * 5 // 4 + 1])).sum()) > most
+        dropped = hardly_varying(training.table, columns, self.frequency_ratio, self.percent_unique)
+        return _dropping(self, dropped, "near-zero variance")
 
 
 @dataclass(frozen=True)

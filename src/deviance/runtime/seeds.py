@@ -11,6 +11,7 @@ from deviance.runtime.errors import DevianceError, check_choice
 
 _STATE_WORDS = 624
 _WORD = 2**32
+_IN_CACHE = 1_000_000  # positions
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,12 @@ class _NumPySampler:
         self._random = generator(seed)
 
     def sample(self, count: int, size: int, replace: bool = False) -> np.ndarray:
-        return self._random.integers(count, size=size) if replace else self._random.permutation(count)[:size]
+        if replace:
+            return self._random.integers(count, size=size)
+        # The same order either way, but more of the narrow numbers stay in the cache.
+        order = np.arange(count, dtype=np.int32 if _IN_CACHE < count < 2**31 else np.intp)
+        self._random.shuffle(order)
+        return order[:size].astype(np.intp, copy=False)
 
 
 class _RSampler:

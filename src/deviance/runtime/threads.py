@@ -1,14 +1,15 @@
 """The one owner of threads: a pool, and a limit that holds BLAS to one thread while we work."""
 
 import os
+import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from operator import length_hint
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from deviance.runtime.errors import whole_number
 
@@ -31,11 +32,11 @@ def thread_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def ordered_map(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
-    """`map` on the pool. Results come in order, and only a few wait at a time."""
+def ordered_map(function: Callable[[T], U], items: Iterable[T], ahead: int = sys.maxsize) -> Iterator[U]:
+    """`map` on the pool. Results come in order, and only a few wait at a time: never more than `ahead`."""
     if length_hint(items, 2) < 2 or is_inline() or (threads := thread_count()) == 1:
         return map(function, items)
-    return _pooled(function, items, threads)
+    return _pooled(function, items, threads, min(2 * threads, ahead))
 
 
 def is_inline() -> bool:
@@ -52,13 +53,13 @@ def inline() -> Iterator[None]:
         _this_thread.in_pool = before
 
 
-def _pooled(function: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:
+def _pooled(function: Callable[[T], U], items: Iterable[T], threads: int, ahead: int) -> Iterator[U]:
     pool = _pool(threads, os.getpid())
     waiting: deque[Future[U]] = deque()
     try:
         for item in items:
             waiting.append(pool.submit(function, item))
-            if len(waiting) > 2 * threads:
+            if len(waiting) > ahead:
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
@@ -81,8 +82,8 @@ def _start_worker() -> None:
 
 
 @cache
-def _blas_libraries() -> list[Any]:
-    import scipy.linalg  # noqa: F401  (SciPy brings its own BLAS, which must be loaded to be found)
+def _blas_libraries(with_scipy: bool) -> list[Any]:
+    """SciPy brings its own BLAS, which is found only once it is loaded. Describing a table never loads it."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas").lib_controllers
@@ -97,15 +98,15 @@ class Computing:
 
     _lock = threading.Lock()
     _holders = 0
-    _before: Sequence[int] = ()
+    _before: ClassVar[dict[str, tuple[Any, int]]] = {}
 
     def __enter__(self) -> None:
         import numpy as np
 
         with self._lock:
-            if Computing._holders == 0:
-                Computing._before = [library.get_num_threads() for library in _blas_libraries()]
-                for library in _blas_libraries():
+            for library in _blas_libraries("scipy.linalg" in sys.modules):
+                if library.filepath not in self._before:
+                    self._before[library.filepath] = library, library.get_num_threads()
                     library.set_num_threads(1)
             Computing._holders += 1
         self._silence = np.errstate(all="ignore")
@@ -115,6 +116,6 @@ class Computing:
         self._silence.__exit__(None, None, None)
         with self._lock:
             Computing._holders -= 1
-            if Computing._holders == 0:
-                for library, count in zip(_blas_libraries(), Computing._before, strict=True):
-                    library.set_num_threads(count)
+            while Computing._holders == 0 and self._before:
+                library, count = self._before.popitem()[1]
+                library.set_num_threads(count)

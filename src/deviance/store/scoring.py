@@ -15,7 +15,7 @@ from typing import Any, BinaryIO, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from deviance.data.batches import Batch, batches, in_waves
+from deviance.data.batches import AHEAD, Batch, batches
 from deviance.data.columns import Array, Levels, label
 from deviance.data.convert import to_column
 from deviance.data.opening import local_path, opened
@@ -32,6 +32,7 @@ from deviance.fitting.predict import class_codes, for_every_row
 from deviance.runtime.errors import DevianceError
 from deviance.runtime.files import replacing
 from deviance.runtime.progress import Progress
+from deviance.runtime.threads import ordered_map
 from deviance.store.reading import as_trained
 
 T = TypeVar("T")
@@ -72,7 +73,7 @@ class Scoring:
         options = replace(as_trained(self.fit, self.options), kinds=_kinds(self.fit))
         found = (batches_of_files if is_several(self.source) else batches)(self.source, options)
         with Progress("Scoring", "rows") as progress:
-            for size, result in in_waves(lambda each: (len(each.cells), function(each)), found):
+            for size, result in ordered_map(lambda each: (len(each.cells), function(each)), found, AHEAD):
                 progress.advance(size)
                 yield result
 

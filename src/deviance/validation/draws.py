@@ -40,9 +40,9 @@ def _has_many(values: Array) -> bool:
 
 
 def _others(rows: Array, size: int) -> Array:
-    left = np.ones(size, bool)
-    left[rows] = False
-    return np.flatnonzero(left)
+    taken = np.zeros(size, bool)
+    taken[rows] = True
+    return (~taken).nonzero()[0]
 
 
 class Urn:
@@ -52,7 +52,9 @@ class Urn:
         self.size, self.draws, self.units = table.size, draws, units_of(table, groups)
         self.strata, self.owners = by_unit(np.zeros(table.size, np.uint8) if strata is None else strata, self.units)
         self.count, self.noun = len(self.strata), "row" if self.units is None else "group"
+        self._has_strata = strata is not None and bool(self.strata.any())
         self.as_drawn = as_r  # R's rows come in the order of the draws
+        self._narrow = np.int32 if 1_000 < self.size < 2**31 else np.intp
 
     @cached_property
     def _by_stratum(self) -> list[Array]:
@@ -60,8 +62,8 @@ class Urn:
         return [units for units in members if len(units)]
 
     def _rows(self, units: Array) -> Array:
-        if self.units is None:
-            return units if self.as_drawn else np.sort(units)
+        if self.units is None:  # narrow numbers sort twice as fast
+            return units if self.as_drawn else np.sort(units.astype(self._narrow)).astype(np.intp)
         return np.repeat(np.arange(self.size), np.bincount(units, minlength=self.count)[self.owners])
 
     def folds(self, k: int) -> Iterator[Resample]:
@@ -72,7 +74,7 @@ class Urn:
         wanted = math.floor(share * self.count)
         if not 0 < wanted < self.count:
             raise DevianceError(f"train={share:g} of {counted(self.count, self.noun)} leaves one side empty.")
-        if not self.strata.any():
+        if not self._has_strata:
             chosen = self.draws.sample(self.count, wanted)
         else:
             sizes, shuffled = np.bincount(self.strata), shuffled_within(self.strata, self.draws)
@@ -81,11 +83,20 @@ class Urn:
             lots = self.draws.sample(len(sizes), len(sizes))
             quotas[np.lexsort((lots, -remainders))[: wanted - quotas.sum()]] += 1
             chosen = shuffled[np.arange(self.count) < np.repeat(np.cumsum(sizes) - sizes + quotas, sizes)]
-        return Resample(train := self._rows(chosen), _others(train, self.size), self.units)
+        if self.as_drawn and self.units is None:
+            return Resample(chosen, _others(chosen, self.size), None)
+        trains = np.zeros(self.count, bool)
+        trains[chosen] = True
+        return Resample(trains[self.owners].nonzero()[0], (~trains)[self.owners].nonzero()[0], self.units)
 
     def bootstrap(self) -> Resample:
-        drawn = [units[self.draws.sample(len(units), len(units), replace=True)] for units in self._by_stratum]
-        train = self._rows(np.concatenate(drawn))
+        if self._has_strata:
+            drawn = np.concatenate(
+                [units[self.draws.sample(len(units), len(units), True)] for units in self._by_stratum]
+            )
+        else:
+            drawn = self.draws.sample(self.count, self.count, True)
+        train = self._rows(drawn)
         return Resample(train, _others(train, self.size), np.arange(self.size) if self.units is None else self.units)
 
 
