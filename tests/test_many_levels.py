@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import close
+from scipy import stats
 
 import deviance as dv
+from deviance.fitting import network_inputs
 
 TERMS = ["x + few + many", "many + x + x:many", "0 + many + x", "x + region + many"]
 
@@ -74,3 +76,35 @@ def test_elastic_nets(terms, response, options, monkeypatch):
     plain = dv.elastic_net(f"{response} ~ {columns}", spelled, weights="w", **options)
     close(ours.coef.values, plain.coef.values, 1e-6, 1e-8)
     close(ours.path.drop(columns="df").values, plain.path.drop(columns="df").values, 1e-6, 1e-8)
+
+
+@pytest.mark.parametrize("terms", ["x + few + many", "many + x + x:many"])
+@pytest.mark.parametrize("options", [{"solver": "lbfgs", "epochs": 8}, {"solver": "adam", "epochs": 2}])
+def test_networks(terms, options, monkeypatch):
+    frame = tables(terms)[0].assign(w=lambda rows: rows["w"] * (rows["many"] != 7))
+
+    def predictions(coded_from):
+        monkeypatch.setattr(network_inputs, "_WORTH_CODING", coded_from)
+        model = dv.network(f"amount ~ {terms}", frame, hidden=2, weights="w", decay=0.1, restarts=1, **options)
+        return model.predict(frame)
+
+    close(predictions(50), predictions(10_000), 1e-7)
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cauchit", "cloglog"])
+def test_marginal_effects_are_mean_differences_with_their_delta_errors(link):
+    frame = tables("x + many")[0]
+    model = dv.glm("event ~ x + many", frame, weights="w", link=link)
+    design = dv.model_matrix("~ x + many", frame).to_numpy(copy=True)
+    curve = {"logit": stats.logistic, "probit": stats.norm, "cauchit": stats.cauchy, "cloglog": stats.gumbel_l}[link]
+
+    def mean_and_gradient(level):
+        design[:, 2:] = np.arange(1, 110) == level
+        eta, shares = design @ model.coef.values, frame["w"].values / frame["w"].sum()
+        return np.append(curve.cdf(eta) @ shares, (curve.pdf(eta) * shares) @ design)
+
+    first, *others = map(mean_and_gradient, range(110))
+    effects, gradients = (np.array(others) - first)[:, 0], (np.array(others) - first)[:, 1:]
+    found = model.margins("many")
+    close(found["estimate"].values, effects, 0, 1e-13)
+    close(found["se"].values, np.sqrt(np.einsum("lj,jk,lk->l", gradients, model.vcov.values, gradients)), 1e-11)

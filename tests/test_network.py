@@ -12,6 +12,7 @@ import deviance as dv
 from deviance.data.table import as_table
 from deviance.solve.families import family_named
 from deviance.solve.family import Outcome
+from deviance.solve.inputs import Inputs
 from deviance.solve.layers import Architecture, Examples, Network
 from deviance.solve.multinomial import Multinomial
 
@@ -37,7 +38,7 @@ def test_gradients_match_numerical_ones(activation, squared, kind):
         "shares": (Multinomial(3), random.dirichlet([1, 1, 1], rows).T),
     }[kind]
     outcome = Outcome(y, random.uniform(0.5, 2, rows), None if family.leading else random.normal(size=rows))
-    examples = Examples(np.c_[np.ones(rows), random.normal(size=(rows, 2))], outcome)
+    examples = Examples(Inputs(np.c_[np.ones(rows), random.normal(size=(rows, 2))]), outcome)
     architecture = Architecture((2, 4, 1, 3, 3 if family.leading else 1), activation, family, squared)
     runs = [examples.taken(slice(0, 6)), examples.taken(slice(6, None))]
     weights = random.normal(0.2, 0.5, architecture.count)

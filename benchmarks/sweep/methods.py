@@ -102,7 +102,7 @@ METHODS = [
     ),
     method("vif", lambda m, _: m.vif(), their_vif, "amount"),
     with_fit("influence", lambda m, _: m.influence(dfbetas=False), their_influence, "amount"),
-    method("margins", lambda m, _: m.margins(), lambda f, _: f.get_margeff(dummy=True), large_shapes=DESIGNS[:3]),
+    method("margins", lambda m, _: m.margins(), lambda f, _: f.get_margeff(dummy=True)),
     method("test", lambda m, _: m.test(["x4", "x5"]), lambda f, _: f.f_test("x4 = 0, x5 = 0"), "amount"),
     method("anova", lambda m, _: dv.anova(m), lambda f, _: sm.stats.anova_lm(f), "amount"),
     method("drop1", lambda m, _: dv.drop1(m), lambda f, _: sm.stats.anova_lm(f, typ=2), "amount"),

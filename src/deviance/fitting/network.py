@@ -8,10 +8,9 @@ import pandas as pd
 
 from deviance.data.columns import Array
 from deviance.data.source import Source
-from deviance.design.builder import Builder
 from deviance.design.rows import Rows
 from deviance.fitting.base import BaseFit
-from deviance.fitting.network_inputs import Scales, runs_of
+from deviance.fitting.network_inputs import Scales, builder_of, runs_of
 from deviance.fitting.network_options import NetworkOptions
 from deviance.fitting.predict import labelled
 from deviance.runtime.threads import Computing
@@ -43,14 +42,16 @@ class NetworkFit(BaseFit):
 
     def means(self, rows: Source[Rows], size: int, link: bool = False) -> tuple[Array, Array]:
         architecture, scales = self.architecture, self.scales
-        builder = Builder(self.blueprint.layout, all_dense=True)
+        builder = builder_of(self.blueprint.layout)
 
         def scored(run: Rows) -> list[tuple[Array, Array]]:
             outputs = Network(architecture, self.trained.weights).outputs(scales.inputs(builder, run))
             eta = architecture.predictors(outputs * scales.response_spread + scales.response_centre, run.offset)
             return [(run.numbers, eta if link else architecture.means(eta))]
 
-        runs = rows.split(lambda part: list(map(part.taken, runs_of(part, sum(architecture.sizes)))) or [part])
+        runs = rows.split(
+            lambda part: list(map(part.taken, runs_of(part, builder, sum(architecture.sizes[1:])))) or [part]
+        )
         positions, values = zip(*runs.reduce(scored), strict=True)
         return np.concatenate(positions), np.concatenate(values, axis=-1)
 

@@ -137,7 +137,7 @@ def _validated(
     found = []
     for fold, divided in enumerate(folds):
         training, held_out = divided()
-        architecture = architecture_of(settings, training.inputs.shape[1], setup.family)
+        architecture = architecture_of(settings, training.inputs.width, setup.family)
         start = random_weights(architecture, training.outcome, generator(settings.seed, 1, fold))
         trained = lbfgs(architecture, start, training, decay, _FOLD_ITERATIONS, progress.advance)
         network = Network(architecture, trained.weights)

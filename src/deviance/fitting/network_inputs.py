@@ -1,21 +1,28 @@
 """A network's inputs and response, centred and scaled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from deviance.data.columns import Array
+from deviance.data.source import Source
+from deviance.design.block import Block, Slot
 from deviance.design.builder import Builder
 from deviance.design.layout import Layout
 from deviance.design.rows import Rows
 from deviance.fitting.likelihood import Setup
 from deviance.runtime.errors import DevianceError
 from deviance.solve.family import Outcome
+from deviance.solve.inputs import Coded, Inputs, joined
 from deviance.solve.layers import Examples
+from deviance.solve.sample import Part
 from deviance.solve.whole import whole_outcome
 
 MAX_INPUT_CELLS = 500_000_000
 _RUN_CELLS = 200_000
+_WORTH_CODING = 200  # columns that factors would take, from which their codes are quicker
 _FARTHEST = 1e100  # standard deviations, so that no new row can overflow into NaN
 
 
@@ -28,11 +35,18 @@ class Scales:
     response_centre: float = 0.0
     response_spread: float = 1.0
 
-    def inputs(self, builder: Builder, rows: Rows) -> Array:
-        """A row for each of the rows."""
-        values = builder.build(rows, self.centres).dense
-        values *= 1 / self.spreads[:, None]
-        return np.clip(values, -_FARTHEST, _FARTHEST, out=values).T
+    def inputs(self, builder: Builder, rows: Rows, dtype: type = np.float64) -> Inputs:
+        block, places = builder.build(rows, self.centres), builder.places
+        dense: Array = _scaled(block.dense, self.spreads[places.dense, None]).T.astype(dtype, copy=False)
+        if not block.slots:
+            return Inputs(dense)
+        positions = np.array([own[slot.codes] for slot, own in zip(block.slots, places.coded, strict=True)], np.int32).T
+        values = np.array([np.ones(len(rows)) if slot.values is None else slot.values for slot in block.slots]).T
+        # A first level has no input, so it counts as 0 times any other.
+        values = _scaled(values, np.append(self.spreads, np.inf)[positions]).astype(dtype)
+        shifts = self.centres / self.spreads
+        shifts[places.dense] = 0
+        return Inputs(dense, Coded(positions % places.width, values, shifts.astype(dtype), places.dense))
 
     def outcome(self, outcome: Outcome) -> Outcome:
         """For a numeric response."""
@@ -40,73 +54,71 @@ class Scales:
         return Outcome((values - self.response_centre) / self.response_spread, outcome.weights)
 
 
-def runs_of(rows: Rows, width: int) -> list[slice]:
-    return rows.runs(max(_RUN_CELLS // width, 64))
+def _scaled(values: Array, spreads: Array) -> Array:
+    values *= 1 / spreads
+    return np.clip(values, -_FARTHEST, _FARTHEST, out=values)
+
+
+def builder_of(layout: Layout) -> Builder:
+    coding = Builder(layout, all_dense=False)
+    return coding if layout.width - len(coding.places.dense) >= _WORTH_CODING else Builder(layout, all_dense=True)
+
+
+def _cells(builder: Builder) -> int:
+    """That each row takes."""
+    return len(builder.places.dense) + 2 * len(builder.places.coded)
+
+
+def runs_of(rows: Rows, builder: Builder, units: int = 0) -> list[slice]:
+    return rows.runs(max(_RUN_CELLS // (_cells(builder) + units), 64))
 
 
 def examples_of(setup: Setup, scale: bool, dtype: type) -> tuple[Examples, Scales]:
-    layout = setup.blueprint.layout
-    if setup.rows * layout.width > MAX_INPUT_CELLS:
+    builder, outcome = builder_of(layout := setup.blueprint.layout), whole_outcome(setup.parts)
+    if setup.rows * _cells(builder) > MAX_INPUT_CELLS:
         raise DevianceError(
-            f"The network would hold {setup.rows:,} rows of {layout.width - 1:,} inputs, past the limit of "
-            f"{MAX_INPUT_CELLS:,} cells. Pool rare levels with PoolRare(), or use fewer terms or rows."
+            f"The network would hold {setup.rows:,} rows of {_cells(builder) - 1:,} inputs, past the limit of "
+            f"{MAX_INPUT_CELLS:,} cells. Use fewer terms or rows."
         )
-    builder, outcome = Builder(layout, all_dense=True), whole_outcome(setup.parts)
-    runs = setup.parts.split(
-        lambda part: [(part[0].taken(run), part[1].taken(run)) for run in runs_of(part[0], layout.width)]
-    )
-    centres, spreads = np.zeros(layout.width), np.ones(layout.width)
-    if scale:
-        moments = runs.reduce(lambda run: _Moments.of(builder.build(run[0]).dense, run[1]))
-        centres[1:], spreads[1:] = moments.means[1:], _spreads(layout, moments)[1:]
-    scales = Scales(centres, spreads)
+    runs = setup.parts.split(lambda part: [(part[0].taken(at), part[1].taken(at)) for at in runs_of(part[0], builder)])
+    scales = _scales(runs, builder, outcome.weight) if scale else Scales(np.zeros(layout.width), np.ones(layout.width))
     if setup.family.is_least_squares:
-        if scale:
-            moments = _Moments.of(scales.outcome(outcome).values[None], outcome)
-            scales = Scales(centres, spreads, float(moments.means[0]), float(moments.deviations[0]))
+        scales = _with_response(scales, outcome) if scale else scales
         outcome = scales.outcome(outcome) if scales.response_spread else Outcome(np.zeros(setup.rows), outcome.weights)
-    inputs: Array = np.empty((setup.rows, layout.width), dtype)
-    filled = 0
-    for rows, _ in runs.collect():
-        inputs[filled : (filled := filled + len(rows))] = scales.inputs(builder, rows)
-    return Examples(inputs, outcome), scales
+    pieces = (scales.inputs(builder, rows, dtype) for rows, _ in runs.collect())
+    return Examples(joined(pieces, setup.rows), outcome), scales
 
 
-@dataclass(frozen=True)
-class _Moments:
-    """Of each column. Those of different rows add up."""
-
-    weight: float
-    means: Array
-    squares: Array
-    lows: Array
-    highs: Array
-
-    @staticmethod
-    def of(columns: Array, outcome: Outcome) -> "_Moments":
-        means = outcome.weighted(columns).sum(axis=1) / outcome.weight
-        squares = outcome.weighted(np.square(columns - means[:, None])).sum(axis=1)
-        return _Moments(outcome.weight, means, squares, columns.min(axis=1), columns.max(axis=1))
-
-    def __add__(self, other: "_Moments") -> "_Moments":
-        weight, gap = self.weight + other.weight, other.means - self.means
-        share = other.weight / weight
-        squares = self.squares + other.squares + gap**2 * self.weight * share
-        ends = np.minimum(self.lows, other.lows), np.maximum(self.highs, other.highs)
-        return _Moments(weight, self.means + gap * share, squares, *ends)
-
-    @property
-    def deviations(self) -> Array:
-        """0 where the values differ by no more than rounding."""
-        varies = self.highs - self.lows > 1e-14 * np.abs(self.means)
-        return np.sqrt(self.squares / self.weight) * varies
-
-
-def _spreads(layout: Layout, moments: _Moments) -> Array:
+def _scales(runs: Source[Part], builder: Builder, weight: float) -> Scales:
     """Standard deviations; but a factor's columns keep their sizes, or a rare level would outweigh all else."""
-    spreads = moments.deviations
+
+    def totals(block: Block, outcome: Outcome) -> Array:
+        return block.transposed_times(outcome.weighted(np.ones(len(block)))) / weight
+
+    def about_means(run: Part) -> tuple[Array, Array]:
+        block = builder.build(run[0], means)  # which leaves coded columns as they are: mostly 0
+        slots = tuple(Slot(slot.codes, None if slot.values is None else slot.values**2) for slot in block.slots)
+        return totals(block, run[1]), totals(Block(block.places, block.dense**2, slots), run[1])
+
+    means = runs.reduce(lambda run: totals(builder.build(run[0]), run[1]))
+    spreads = _deviations(means, *runs.reduce(about_means))
     constant = spreads == 0
-    for parts, span in zip(layout.terms, layout.spans, strict=True):
+    for parts, span in zip(builder.layout.terms, builder.layout.spans, strict=True):
         if all(part.coding != "numbers" for part in parts):
             spreads[span.start : span.stop] = 1.0
-    return np.where(constant, np.inf, spreads)
+    spreads[constant] = np.inf
+    means[0], spreads[0] = 0.0, 1.0
+    return Scales(means, spreads)
+
+
+def _with_response(scales: Scales, outcome: Outcome) -> Scales:
+    average = partial(np.average, weights=outcome.weights)
+    mean = average(values := scales.outcome(outcome).values)
+    spread = _deviations(mean, average(values - mean), average((values - mean) ** 2))
+    return replace(scales, response_centre=float(mean), response_spread=float(spread))
+
+
+def _deviations(means: Any, gaps: Any, squares: Any) -> Array:
+    """From the mean distance to a point near the mean, and its square. 0 where the values differ only by rounding."""
+    variances = squares - gaps**2
+    return np.sqrt(np.where(variances > 1e-14 * squares + (1e-14 * means) ** 2, variances, 0))

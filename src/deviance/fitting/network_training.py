@@ -128,7 +128,7 @@ def _attempt(
     progress: Progress,
 ) -> _Attempt:
     assert settings.epochs and settings.decay is not None
-    start, dtype = _start(settings, architecture, examples, number), examples.inputs.dtype.type
+    start, dtype = _start(settings, architecture, examples, number), examples.inputs.dense.dtype.type
     if settings.solver == "lbfgs":
         trained = lbfgs(architecture, start, examples, settings.decay, settings.epochs, progress.advance)
     else:

@@ -1,14 +1,16 @@
 """How the mean changes with one column. Only the terms that use the column are rebuilt."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.polynomial import chebyshev
 
 from deviance.data.columns import Array, Column, Factor, Levels, Numbers, label, taken
 from deviance.design.block import Block
 from deviance.design.blueprint import conformed
-from deviance.design.builder import builder_for
+from deviance.design.builder import Builder, builder_for
 from deviance.design.expressions import Scope
 from deviance.design.factors import Tally, recoded
 from deviance.design.operators import COMPARISONS
@@ -18,10 +20,12 @@ from deviance.fitting.scored import Scored
 from deviance.formula import nodes
 from deviance.inference.effects import is_discrete, levels_of
 from deviance.inference.held import Spread
+from deviance.solve.links import Link
 from deviance.solve.multinomial import Multinomial, with_reference
 
 # Sums over rows, by change and class: the effect, and its gradient through the fit's basis and the user's columns.
 Sums = tuple[Array, Array, Array]
+_NODES = 20
 _JUMPING = {
     *COMPARISONS,
     *("!", "&", "&&", "|", "||", "%%", "%/%", "%in%"),
@@ -61,18 +65,37 @@ def _jumps(variable: nodes.Node, name: str) -> bool:
     return any(name in nodes.names_in(test) for test in tests)
 
 
+def _few_moves(moves: Array, link: Link) -> tuple[Array, Array | None]:
+    """Moves at which to sum over the rows, and the blend of those sums that gives the sums at each of these moves.
+
+    A link without units is so smooth that a polynomial matches it to rounding within any one unit of its scale.
+    """
+    if moves.shape[1] > 1 or link.has_units or len(moves) <= 2 * _NODES:
+        return moves, None
+    nodes, units = chebyshev.chebpts1(_NODES), np.floor(moves[:, 0])
+    to_series = np.linalg.inv(chebyshev.chebvander(nodes, _NODES - 1))
+    points, blends = [], []
+    for unit in np.unique(units):
+        inside = moves[own := units == unit, 0]
+        points.append(inside if len(inside) <= _NODES else unit + (nodes + 1) / 2)
+        blends.append(blend := np.zeros((len(moves), len(points[-1]))))
+        series = chebyshev.chebvander(2 * (inside - unit) - 1, _NODES - 1)
+        blend[own] = np.eye(len(inside)) if len(inside) <= _NODES else series @ to_series
+    return np.concatenate(points)[:, None], np.hstack(blends)
+
+
 class Predictor:
     """One column of the table, and the part of the design that depends on it."""
 
-    def __init__(self, fit: Fit, name: str) -> None:
+    def __init__(self, fit: Fit, name: str, coefficients: Array) -> None:
+        """`coefficients` are of all the user's columns, with a row for each linear predictor."""
         self.fit, self.name, blueprint = fit, name, fit.blueprint
         terms, own = blueprint.terms.terms_using.get(name, []), blueprint.terms.variables_using(name)
         near = {part.variable for at in terms for part in blueprint.layout.terms[at]}
         self.variables = sorted(at for at in near if blueprint.terms.variables[at] in own)
         self.offsets = [node for node in blueprint.terms.offsets if name in nodes.names_in(node)]
         self.columns = blueprint.layout.columns_of(terms)
-        self.builder = builder_for(blueprint.layout.only(terms, False), fit.estimates.n)
-        self.coefficients = np.atleast_2d(fit.estimates.basis.original(fit.estimates.coefficients))[:, self.columns]
+        self._terms, self.coefficients = terms, coefficients.take(self.columns, axis=1)
         self.is_discrete = is_discrete(fit, name)
         self.is_plain = (
             not self.is_discrete
@@ -87,6 +110,12 @@ class Predictor:
         self.spread, self.positive = 1.0, False
         self.levels: tuple[Any, ...] = ()
         self.coding: Array | None = None  # the design's row for each level, where no other column has a say
+        self.moves: Array  # then, of the linear predictors, those at which sums are taken;
+        self.blend: Array | None = None  # and unless these are the levels' own, how each level's sums follow from them
+
+    @cached_property
+    def builder(self) -> Builder:
+        return builder_for(self.fit.blueprint.layout.only(self._terms, False), self.fit.estimates.n)
 
     def learn(self, held: Tally | Spread) -> None:
         if isinstance(held, Tally):
@@ -95,6 +124,7 @@ class Predictor:
                 each = np.arange(len(self.levels))
                 blank: list[Any] = [None] * len(self.fit.blueprint.terms.variables)
                 self.coding = self._design(Rows(each, blank), Factor(each, self.levels))[0].rows(each)
+                self.moves, self.blend = _few_moves(self.coding @ self.coefficients.T, self.fit.family.link)
         else:
             self.spread, self.positive = math.sqrt(held.moments.squares / held.moments.count) or 1, held.moments.low > 0
 
@@ -135,17 +165,25 @@ class Predictor:
             return values[None], through_basis[None], direct[None]
         own_block, own = self._design(part.rows, actual, table)
         rest, totals = mean.eta - own, []
-        for at, level in enumerate(self.levels):
+        for each in self.levels if self.coding is None else self.moves:
             if self.coding is None:
-                block, other = self._design(part.rows, Factor(np.zeros(len(part.block), np.int8), (level,)), table)
+                block, other = self._design(part.rows, Factor(np.zeros(len(part.block), np.int8), (each,)), table)
                 moved = Mean(self.fit, rest + other, weights)
-                direct = gradient(block, moved.slope)
-            else:
-                moved = Mean(self.fit, rest + (self.coefficients @ self.coding[at])[:, None], weights)
-                direct = moved.slope.sum(axis=-1, keepdims=True) * self.coding[at]
-            direct -= gradient(own_block, moved.slope)
+                direct = gradient(block, moved.slope) - gradient(own_block, moved.slope)
+            else:  # the level's own share follows in `changed`, from one more sum
+                moved = Mean(self.fit, rest + each[:, None], weights)
+                direct = np.concatenate([-gradient(own_block, moved.slope), moved.slope.sum(-1, keepdims=True)], -1)
             totals.append((moved.value.sum(axis=1), gradient(part.block, moved.slope), direct))
         values, through_basis, direct = map(np.array, zip(*totals, strict=True))
+        return values, through_basis, direct
+
+    def changed(self, sums: Sums) -> Sums:
+        """From the totals of `sums` over all the rows: for a factor, each level's less those of the first."""
+        if not self.levels:
+            return sums
+        values, through_basis, direct = sums if self.blend is None else (np.tensordot(self.blend, s, 1) for s in sums)
+        if self.coding is not None:
+            direct = direct[..., :-1] + direct[..., -1:] * self.coding[:, None, None]
         return values[1:] - values[0], through_basis[1:] - through_basis[0], direct[1:] - direct[0]
 
     def _slope(self, part: Scored, mean: Mean, actual: Numbers) -> Sums:

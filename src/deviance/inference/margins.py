@@ -1,5 +1,6 @@
 """Average marginal effects, with standard errors by the delta method."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -51,7 +52,7 @@ def margins(fit: Fit, columns: Any, level: float) -> pd.DataFrame:
         rebuilt = [each for each in predictors if each.needs_rows]
         scored = partial(scored_training, working=4 * len(fit.response.classes) ** 2, pack=not rebuilt)
         totals = counting_fits(fit).reduce(lambda own: scored(own).reduce(lambda part: _totals(part, rebuilt)))
-        found = dict(zip(rebuilt, totals.others, strict=True))
+        found = {each: each.changed(sums) for each, sums in zip(rebuilt, totals.others, strict=True)}
         records = [
             record
             for each in predictors
@@ -61,7 +62,8 @@ def margins(fit: Fit, columns: Any, level: float) -> pd.DataFrame:
 
 
 def _predictors(fit: Fit, names: list[str]) -> list[Predictor]:
-    found = {name: Predictor(fit, name) for name in names}
+    coefficients = np.atleast_2d(fit.estimates.basis.original(fit.estimates.coefficients))
+    found = {name: Predictor(fit, name, coefficients) for name in names}
     needy, discrete = [n for n in names if not found[n].is_plain], [n for n in names if found[n].is_discrete]
     for name, held in held_in(fit, needy, discrete, raw=False).items():
         found[name].learn(held)
@@ -83,21 +85,19 @@ def _plain_sums(predictor: Predictor, totals: _Totals) -> Sums:
     changes = np.ones((1, len(predictor.columns))) if coding is None else coding[1:] - coding[0]
     moves = changes @ predictor.coefficients.T * (np.nan if predictor.has_steps else 1)
     direct = totals.slope[..., None] * changes[:, None, None]
-    return moves @ totals.slope.T, np.tensordot(moves, totals.bends, 1), direct
+    return moves @ totals.slope.T, _applied(moves, totals.bends), direct
 
 
 def _averages(predictor: Predictor, sums: Sums, weight: float) -> list[tuple[Any, ...]]:
     """For each change and class: the effect and its standard error. NaN if it depends on an aliased coefficient."""
     fit, (values, through_basis, direct) = predictor.fit, (each / weight for each in sums)
     basis = fit.estimates.basis
-    gradients = through_basis + np.tensordot(direct, fit.functions[predictor.columns, : len(basis.kept)], 1)
+    gradients = through_basis + _applied(direct, fit.functions[predictor.columns, : len(basis.kept)])
     gradients = gradients.reshape(values.size, fit.rank)
-    errors = np.sqrt(np.einsum("cj,cj->c", gradients @ fit.basis_covariance, gradients)).reshape(values.shape)
-    aliases = basis.aliases[:, predictor.columns].T
-    leak = np.abs(direct @ aliases)
-    matters = leak * np.sqrt(fit.estimates.n) * predictor.spread > basis.alias_tolerances
-    unknown = (matters & (leak > 1e-6 * np.abs(direct) @ np.abs(aliases))).any(axis=(1, 2, 3))
-    values[unknown] = errors[unknown] = np.nan
+    errors = np.sqrt(np.vecdot(gradients @ fit.basis_covariance, gradients)).reshape(values.shape)
+    if len(basis.aliases):
+        unknown = _leans_on_aliases(predictor, direct)
+        values[unknown] = errors[unknown] = np.nan
     classes = fit.response.classes
     groups = list(zip(classes, np.argsort(fit.response.order), strict=True)) if len(classes) > 2 else [(None, -1)]
     return [
@@ -105,6 +105,22 @@ def _averages(predictor: Predictor, sums: Sums, weight: float) -> list[tuple[Any
         for at, change in enumerate(predictor.changes)
         for group, k in groups
     ]
+
+
+def _leans_on_aliases(predictor: Predictor, direct: Array) -> Array:
+    estimates = predictor.fit.estimates
+    aliases = estimates.basis.aliases[:, predictor.columns].T
+    leak = np.abs(direct @ aliases)
+    matters = leak * np.sqrt(estimates.n) * predictor.spread > estimates.basis.alias_tolerances
+    return (matters & (leak > 1e-6 * np.abs(direct) @ np.abs(aliases))).any(axis=(1, 2, 3))
+
+
+def _applied(first: Array, second: Array) -> Array:
+    """As `np.tensordot(first, second, 1)`, which takes several times as long on small arrays."""
+    flat = first.reshape(math.prod(first.shape[:-1]), len(second)).dot(
+        second.reshape(len(second), math.prod(second.shape[1:]))
+    )
+    return flat.reshape(first.shape[:-1] + second.shape[1:])
 
 
 def _table(fit: Fit, records: list[tuple[Any, ...]], critical: float) -> pd.DataFrame:

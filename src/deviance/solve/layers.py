@@ -10,6 +10,7 @@ import numpy as np
 
 from deviance.data.columns import Array
 from deviance.solve.family import Family, Outcome
+from deviance.solve.inputs import Inputs
 from deviance.solve.multinomial import Multinomial
 
 _RUN_NUMBERS = 100_000  # units times rows, so that a run's activations stay in the cache
@@ -43,15 +44,14 @@ ACTIVATIONS = {
 
 @dataclass(frozen=True)
 class Examples:
-    inputs: Array  # a row for each, which begins with a 1 for the bias
+    inputs: Inputs
     outcome: Outcome
 
     def __len__(self) -> int:
         return len(self.inputs)
 
     def taken(self, which: Array | slice) -> "Examples":
-        inputs = self.inputs[which] if isinstance(which, slice) else self.inputs.take(which, axis=0)
-        return Examples(inputs, self.outcome.taken(which))
+        return Examples(self.inputs.taken(which), self.outcome.taken(which))
 
 
 @dataclass(frozen=True)
@@ -70,10 +70,6 @@ class Architecture:
     @cached_property
     def count(self) -> int:
         return sum(map(math.prod, self.shapes))
-
-    @property
-    def run_rows(self) -> int:
-        return max(_RUN_NUMBERS // sum(self.sizes), 256)
 
     def matrices(self, weights: Array) -> list[Array]:
         """Views of the vector."""
@@ -128,14 +124,15 @@ class Network:
             )
         return self._rooms[rows]
 
-    def outputs(self, inputs: Array) -> Array:
+    def outputs(self, inputs: Inputs) -> Array:
         """By output and row, before the link. The next pass overwrites them."""
         hidden, deltas = self._room(len(inputs))
-        below = inputs.T
-        for layer, units in zip(self._layers, hidden, strict=False):
-            self._activation.apply(np.dot(layer.T, below, units[1:]))
-            below = units
-        return np.dot(self._layers[-1].T, below, deltas[-1])
+        sums = [*(units[1:] for units in hidden), deltas[-1]]
+        inputs.times(self._layers[0], sums[0])
+        for at, units in enumerate(hidden):
+            self._activation.apply(sums[at])
+            np.dot(self._layers[at + 1].T, units, sums[at + 1])
+        return deltas[-1]
 
     def back_propagate(self, examples: Examples) -> float:
         """The summed loss, whose gradient is left in `gradient`."""
@@ -146,7 +143,7 @@ class Network:
             np.dot(units, delta.T, self._gradients[at])
             (np.multiply if len(delta) == 1 else np.dot)(layer, delta, deltas[at - 1])
             deltas[at - 1] *= self._activation.slope(units[1:])
-        np.dot(examples.inputs.T, deltas[0].T, self._gradients[0])
+        examples.inputs.transposed_times(deltas[0], self._gradients[0])
         return loss
 
     def decayed(self, decay: float) -> float:
@@ -158,7 +155,7 @@ class Network:
         return float(pull.dot(self.weights)) / 2
 
     def runs(self, examples: Examples) -> list[Examples]:
-        step = self.architecture.run_rows
+        step = max(_RUN_NUMBERS // (examples.inputs.dense.shape[1] + sum(self.architecture.sizes[1:]) - 1), 256)
         return [examples.taken(slice(start, start + step)) for start in range(0, len(examples), step)]
 
     def mean_loss(self, examples: Examples) -> float:
