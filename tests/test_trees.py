@@ -11,6 +11,8 @@ from helpers import REFERENCE, close, load, needs_reference, random_table, refus
 from tree_tables import SPECS, case, with_more_gaps
 
 import deviance as dv
+from deviance.solve.trees.ranks import ranked
+from deviance.solve.trees.records import RANK_SHIFT, ROW_MASK
 
 R = load("trees.json")
 
@@ -295,3 +297,12 @@ def test_impossible_requests():
         model.predict(random_table(5), "link")
     with refuses("permutation"):
         model.importance(data=random_table(5))
+
+
+def test_values_that_differ_only_in_their_last_bits_are_ranked_apart():
+    random = np.random.default_rng(3)
+    x = random.choice([-1.0, 0.0, -0.0, 1.0, 1e300], (2, 500)) * (1 + random.integers(0, 9, (2, 500)) * 2.0**-52)
+    x[0, ::7] = -np.nan
+    entries = ranked(x, np.zeros(2, int), np.ones(2, bool))
+    assert (entries & ROW_MASK).tolist() == np.argsort(x, kind="stable").tolist()
+    assert (entries[1] >> RANK_SHIFT).tolist() == sorted(np.unique(x[1], return_inverse=True)[1])

@@ -275,3 +275,10 @@ def test_a_tree_of_counts_is_validated_as_a_tree_of_counts():
     counts = cases.groupby(list(cases), observed=True).size().reset_index(name="n")
     assert len(counts) < 20  # too few rows to split, by the default minsplit
     assert dv.validate(dv.tree("y ~ .", counts, weights="n", cp=0, folds=0)).scores["auc"].eq(0.5).all()
+
+
+@pytest.mark.parametrize("term", ["relevel(g, ref = 'rare')", "relevel(g, ref = 3)"])
+def test_a_resample_may_lack_the_reference_level(term):
+    data = pd.DataFrame({"y": np.random.default_rng(1).normal(size=41), "g": [*"ab" * 20, "rare"]})
+    ours, plain = (dv.validate(dv.lm(f"y ~ {each}", data), dv.kfold(4, seed=1)) for each in (term, "g"))
+    close(ours.scores["rmse"].values, plain.scores["rmse"].values, 1e-12)

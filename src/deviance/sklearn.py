@@ -120,7 +120,7 @@ class Classifier(ClassifierMixin, _Adapter):
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         self._labels = [label(each) for each in self.classes_.tolist()]
-        classes = pd.Categorical.from_codes(codes, self._labels)
+        classes = pd.Categorical.from_codes(codes, pd.Index(self._labels, object), validate=False)
         return self._fit(table, classes, sample_weight, "binomial" if len(self.classes_) <= 2 else "multinomial")
 
     def predict_proba(self, X: Any) -> Array:

@@ -1,7 +1,7 @@
 """A variable of a formula to a column. Only the operators and the closed set of functions can run."""
 
 from collections.abc import Callable, Container, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -121,12 +121,16 @@ def columns_in(node: Node, names: Container[str]) -> list[str]:
     return [name for name in nodes.names_in(node) if name in names or name not in NAMED_CONSTANTS]
 
 
-def learn_states(variables: list[Node], chunks: Source[Chunk], names: Container[str]) -> dict[str, Any]:
+def learn_states(
+    variables: list[Node], chunks: Source[Chunk], names: Container[str], in_resample: bool = False
+) -> dict[str, Any]:
     """What each call learns from all the rows, before any are dropped for gaps, as in R."""
     states: dict[str, Any] = {}
 
     def uses_of(call: Call) -> Source[Use]:
-        return chunks.map(lambda chunk: Scope(chunk.__getitem__, names, states).use(call))
+        return chunks.map(
+            lambda chunk: replace(Scope(chunk.__getitem__, names, states).use(call), in_resample=in_resample)
+        )
 
     for variable in variables:
         for call in _calls_in(variable):

@@ -138,7 +138,7 @@ def _relabelled(arguments: Arguments, factor: Factor, labels: list[Any]) -> Fact
     return recoded(replace(factor, levels=texts), merged, arguments.call.text, "missing")
 
 
-def learn_relevel(arguments: Arguments, columns: Source[list[Column]]) -> Levels:
+def learn_relevel(arguments: Arguments, columns: Source[list[Column]], in_resample: bool) -> Levels:
     tally = columns.reduce(lambda inputs: Tally.of(inputs[0]))
     levels = Levels(tuple(tally.values.values())) if tally.declared else tally.levels()
     arguments.node("ref")
@@ -146,6 +146,8 @@ def learn_relevel(arguments: Arguments, columns: Source[list[Column]]) -> Levels
     if len(reference) != 1:
         raise arguments.error("ref must be one level.")
     first = reference[0]
+    if in_resample and (first > len(levels.values) if isinstance(first, float) else label(first) not in levels.labels):
+        return levels
     if isinstance(first, float):  # a position, as in R
         first = levels.values[arguments.whole("ref", 1, 1, len(levels.values)) - 1]
     return with_first(levels, first, arguments.node("x").text)

@@ -29,6 +29,7 @@ class Use:
     columns: list[Column]
     state: Any = None
     unseen: str = "error"
+    in_resample: bool = False  # which may miss a rare level
 
     def numbers(self) -> list[Numbers]:
         return list(map(numeric, self.columns, self.nodes))
@@ -202,7 +203,7 @@ FUNCTIONS = {
     "relevel": Function(
         "*x ref",
         lambda use: factors.recoded(use.vectors()[0], use.state, use.nodes[0].text, use.unseen),
-        lambda arguments, uses: factors.learn_relevel(arguments, uses.view(Use.vectors)),
+        lambda arguments, uses: factors.learn_relevel(arguments, uses.view(Use.vectors), uses.first().in_resample),
     ),
     "interaction": Function(
         "... drop sep",

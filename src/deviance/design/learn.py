@@ -55,7 +55,7 @@ def learn(
     used, in_calls = _required_columns(terms, table, weights)
     first = table.chunks.first()
     columns = dict(zip(used, first.each(first.__getitem__, used), strict=True))
-    states = learn_states(_calls(terms), table.chunks, table.names)
+    states = learn_states(_calls(terms), table.chunks, table.names, table.whole is not None)
     sources = _sources(terms, weights)
 
     def evaluated(chunk: Chunk) -> Rows:

@@ -27,6 +27,7 @@ from deviance.solve.trees.places import bounds_of
 T = TypeVar("T")
 
 _ROWS_A_TASK = 4_500  # they stay in the cache beside a tree; a power of two would make the columns collide there
+_MOST_CELLS = 4_000_000  # that a task copies
 _FOLDS, _IN_FOLD = 5, 2  # the latter is a stream of random numbers
 _HEAVY = 3  # times the mean weight, so that under one tree in twenty leaves the row out
 _MOST_LOST = 0.2  # of the weight
@@ -67,15 +68,17 @@ class ForestFit(SplitFit):
     def predictions(self, x: Array) -> Array:
         size, bounds = x.shape[1], bounds_of(self.levels)
         totals = np.zeros((size, width_for(len(self.response.classes))))
+        # A large tree repays its fetching into the cache only over about as many rows as it has nodes.
+        step = _ROWS_A_TASK * max(min(len(self.members[0].cuts), size // 8, _MOST_CELLS // len(x)) // _ROWS_A_TASK, 1)
 
         def score(first: int) -> None:
-            codes, own_totals = x[:, first : first + _ROWS_A_TASK].copy(), totals[first : first + _ROWS_A_TASK]
+            codes, own_totals = x[:, first : first + step].copy(), totals[first : first + step]
             own = codes.copy() if bounds[-1] else codes
             for member in self.members:
                 member.place(codes, bounds, own)
                 member.add_to(own_totals, own)
 
-        list(ordered_map(score, range(0, size, _ROWS_A_TASK)))
+        list(ordered_map(score, range(0, size, step)))
         return totals / len(self.members)
 
     def bags(self, training: Training) -> Bags:

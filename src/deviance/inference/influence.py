@@ -17,7 +17,6 @@ from deviance.fitting.training import problem_of, scored_training, scores_and_we
 from deviance.formula.nodes import names_in
 from deviance.runtime.errors import DevianceError, check_flag, listing
 from deviance.runtime.threads import Computing
-from deviance.solve.curvature import Curvature
 from deviance.solve.multinomial import predictor_covariances
 
 _MEASURES = ("leverage", "standardised", "studentised", "cooks_distance", "dffits", "covratio")
@@ -119,7 +118,7 @@ def vif(fit: Fit, essential: bool = False) -> pd.Series:
     with Computing():
         covariance = fit.estimates.covariance
         if fit.family.leading or fit.estimates.divergence is not None:  # no single weighting, so the design's own
-            covariance = Curvature(problem_of(fit).gram()).inverse
+            covariance = (problem := problem_of(fit)).factorised(problem.gram()).inverse
         first = int(layout.intercept)
         # With a square root of the covariance, nearly collinear terms keep their digits.
         root = basis.original(np.linalg.cholesky(covariance).T)[:, first:]

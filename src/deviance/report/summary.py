@@ -118,7 +118,9 @@ def _residuals(fit: Fit) -> Grid:
 
 def _coefficients(fit: Fit, table: pd.DataFrame) -> Grid:
     letter, count = "t" if wald.uses_t(fit) else "z", len(table)
-    both = numbers.together(table.filter(["estimate", "se", "lower", "upper"]).to_numpy().T.ravel())
+    both = numbers.together(
+        np.concatenate([table[name] for name in ("estimate", "se", "lower", "upper") if name in table])
+    )
     estimates = [
         "undetermined" if flag and text == "NA" else text for text, flag in zip(both, fit.separated, strict=False)
     ]

@@ -23,14 +23,16 @@ class Progress:
             self._bar.close()
 
     def advance(self, count: int = 1) -> None:
+        if self._bar is None and time.monotonic() - self._start <= _PATIENCE:
+            self._done += count  # a race here could only leave the bar's count a little short
+            return
         with self._lock:
-            self._done += count
             if self._bar is not None:
                 self._bar.update(count)
-            elif time.monotonic() - self._start > _PATIENCE:
+            else:
                 from tqdm.auto import tqdm
 
-                self._bar = tqdm(initial=self._done, leave=False, disable=None, **self._options)
+                self._bar = tqdm(initial=self._done + count, leave=False, disable=None, **self._options)
 
 
 def run_stoppable(work: Callable[[], None], signals: Any, progress: Progress) -> None:

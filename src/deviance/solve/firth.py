@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from deviance.data.columns import Array
+from deviance.data.source import add
 from deviance.design.block import Block, Sums
 from deviance.solve.curvature import Curvature
 from deviance.solve.family import Information, Outcome
@@ -43,34 +44,25 @@ class Firth:
         if not fisher.is_definite:
             return replace(plain, deviance=math.inf)
 
-        def pull(batch: Batch) -> tuple[Array, list[float]]:
-            block = batch.block()
-            score, extra = self._adjustment(block, batch.outcome, coefficients, fisher.inverse)
-            return block.transposed_times(score).ravel(), [extra.max()]
-
-        def bend(batch: Batch) -> Sums:
+        def pull(batch: Batch) -> tuple[Array, list[Sums]]:
             block, outcome = batch.block(), batch.outcome
-            weights = problem.family.derivatives(outcome, problem.predictor(block, outcome, coefficients), "expected")[
-                2
-            ]
-            return block.cross(weights * self._adjustment(block, outcome, coefficients, fisher.inverse)[1])
+            eta = problem.predictor(block, outcome, coefficients)
+            score, extra = self._adjustment(block, outcome, eta, fisher.inverse)
+            bends = information is not None and extra.max() > _SLIGHT_LEVERAGE
+            weights = [problem.family.derivatives(outcome, eta, "expected")[2] * extra] if bends else []
+            return block.transposed_times(score).ravel(), list(map(block.cross, weights))
 
-        gradient, extras = problem.batches.reduce(pull)
-        curvature = plain.information
-        if information and max(extras) > _SLIGHT_LEVERAGE:
-            curvature = curvature + problem.family.information(problem.places.assemble(problem.batches.reduce(bend)))
+        gradient, sums = problem.batches.reduce(pull, _merged)
+        curvature = plain.information + (problem.family.information(problem.places.assemble(*sums)) if sums else 0)
         penalty = -fisher.log_determinant, gradient
         return Point(coefficients, plain.deviance + penalty[0], plain.gradient + gradient, curvature, False, penalty)
 
-    def _adjustment(
-        self, block: Block, outcome: Outcome, coefficients: Array, covariance: Array
-    ) -> tuple[Array, Array]:
+    def _adjustment(self, block: Block, outcome: Outcome, eta: Array, covariance: Array) -> tuple[Array, Array]:
         """The penalty's score for each row, and the share by which it acts as extra weight.
 
         That share gives the exact curvature for a row with a coefficient to itself, where the penalty matters most.
         """
-        family, eta = self.problem.family, self.problem.predictor(block, outcome, coefficients)
-        covariances = predictor_covariances(block, covariance)
+        family, covariances = self.problem.family, predictor_covariances(block, covariance)
         if not isinstance(family, Multinomial):
             chance = family.mean(eta)
             leverage = chance * (1 - chance) * covariances[0, 0]
@@ -88,3 +80,8 @@ class Firth:
         point.deviance += value - 2 * gradient.dot(coefficients - exact.coefficients)
         point.gradient = point.gradient + gradient
         return point
+
+
+def _merged(first: tuple[Array, list[Sums]], second: tuple[Array, list[Sums]]) -> tuple[Array, list[Sums]]:
+    sums = first[1] + second[1]
+    return first[0] + second[0], [add(*sums)] if len(sums) > 1 else sums

@@ -1,7 +1,9 @@
 """The supremum of a likelihood, wherever it lies: inside, at infinity, or on a link's bound."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -47,7 +49,7 @@ def maximise(
     if not found.optimum.converged and family.can_separate:
         found = _beyond_stall(problem, found, tolerance, absences)
     if not found.optimum.converged and family.reaches_bound:
-        found = _along_barrier(found, starting_point(problem).coefficients)
+        found = _near_bound(found, starting_point(problem).coefficients)
     return found
 
 
@@ -113,23 +115,28 @@ def _further_on(stalled: Supremum, geometry: Geometry, absences: Absences | None
     return heading, geometry.suspects(heading / _THIN_TAILS.get(stalled.problem.family.link.name, 6), absences)
 
 
-def _along_barrier(found: Supremum, start: Array) -> Supremum:
+def _near_bound(found: Supremum, start: Array) -> Supremum:
+    best = along_barrier(found.problem, start, partial(newton, tolerance=1e-3))
+    if (inside := newton(found.problem, best.coefficients, patient=False)).converged:
+        return replace(found, optimum=inside)
+    best.steps += found.optimum.steps
+    return replace(found, optimum=best, on_boundary=best.converged)
+
+
+def along_barrier(problem: Problem, start: Array, solved: Callable[[Problem, Array], Optimum]) -> Optimum:
     """Responses moved a little off their bounds keep the optimum inside. Let that little go to 0."""
-    problem, best, reached = found.problem, found.optimum, 1.0
-    steps = best.steps
+    best, reached, steps = None, 1.0, 0
     for share in 10.0 ** np.arange(-1, -11, -1):
-        optimum = newton(moderated(problem, share), start, tolerance=1e-3)
+        optimum = solved(_moderated(problem, share), start)
         steps += optimum.steps
         if not optimum.converged and reached <= 1e-6:  # rounding has taken over
             break
         start, best, reached = optimum.coefficients, optimum, share if optimum.converged else 1.0
-    if (inside := newton(problem, start, patient=False)).converged:
-        return replace(found, optimum=inside)
-    best = replace(best, deviance=problem.at(start, None).deviance, steps=steps)
-    return replace(found, optimum=best, on_boundary=best.converged)
+    assert best is not None
+    return replace(best, deviance=problem.at(start, None).deviance, steps=steps)
 
 
-def moderated(problem: Problem, share: float) -> Problem:
+def _moderated(problem: Problem, share: float) -> Problem:
     """The problem with its responses moved this share of the way off their bounds."""
     typical = np.asarray(problem.mean or 1.0)
     return problem.with_outcomes(

@@ -212,6 +212,9 @@ class NetData:
 
     def errors(self, fold: int, path: Array) -> Array:
         """The mean deviance on a fold of each row of coefficients. As in glmnet, a probability is at least 1e-5."""
+        if self.has_moments:
+            gram, moments, squares = self._moments[fold]
+            return (squares + np.einsum("lj,lj->l", gram.times(path) - 2 * moments, path)) / self.fold_weights[fold]
         used = np.flatnonzero(path.reshape(-1, self.layout.width).any(axis=0))
         coefficients = np.array([against_reference(each, self.classes) for each in self.centred(path)])
 
@@ -224,9 +227,6 @@ class NetData:
             eta = eta.reshape(len(path), -1, len(rows)) + (0 if outcome.offset is None else outcome.offset)
             return np.array([outcome.total(self._losses(outcome.values, each)) for each in eta])
 
-        if self.has_moments:
-            gram, moments, squares = self._moments[fold]
-            return (squares + np.einsum("lj,lj->l", gram.times(path) - 2 * moments, path)) / self.fold_weights[fold]
         return self.pieces.reduce(total) / self.fold_weights[fold]
 
     def _losses(self, y: Array, eta: Array) -> Array:

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from itertools import repeat
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,7 @@ PATH_LENGTH = 100
 _MOST_STEPS = 300
 
 
-@dataclass(frozen=True)
-class Solution:
+class Solution(NamedTuple):
     penalty: float
     coefficients: Array
     deviance: float

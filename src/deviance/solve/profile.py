@@ -12,7 +12,7 @@ from deviance.data.columns import Array
 from deviance.solve.curvature import Curvature
 from deviance.solve.family import Information
 from deviance.solve.firth import Firth
-from deviance.solve.maximise import Supremum, moderated
+from deviance.solve.maximise import Supremum, along_barrier
 from deviance.solve.newton import Objective, Optimum, newton
 from deviance.solve.problem import Point, Problem
 from deviance.solve.start import outside_bounds
@@ -206,9 +206,7 @@ class Profiler:
         optimum = solved(objective, start, patient=not reaches_bound)
         if not optimum.converged and reaches_bound:
             assert isinstance(objective, Problem)
-            for share in (1e-2, 1e-4, 1e-6, 1e-8, 1e-9):
-                start = (optimum := solved(moderated(objective, share), start)).coefficients
-            optimum.deviance = objective.at(start, None).deviance
+            optimum = along_barrier(objective, start, solved)
         if not optimum.converged:
             raise ProfileFailure
         return optimum.deviance, optimum.coefficients

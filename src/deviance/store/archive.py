@@ -7,6 +7,7 @@ import math
 import os
 import zipfile
 from collections.abc import Iterator
+from functools import cache
 from importlib.metadata import version
 from types import SimpleNamespace
 from typing import IO, Any
@@ -31,6 +32,11 @@ class Refusal(Exception):
     """A file that may be sound, but that this release will not open. The message follows the file's name."""
 
 
+@cache
+def _release() -> str:
+    return version("deviance")
+
+
 def current_version() -> int:
     return len(UPGRADES) + 1
 
@@ -48,7 +54,7 @@ def write_archive(file: IO[bytes], data: Any, arrays: dict[str, Array]) -> None:
         for name, content in _members(text, arrays):
             checksums[name] = hashlib.sha256(content).hexdigest()
             archive.writestr(zipfile.ZipInfo(name), content)
-        header = {"format": FORMAT, "version": current_version(), "release": version("deviance"), "sha256": checksums}
+        header = {"format": FORMAT, "version": current_version(), "release": _release(), "sha256": checksums}
         archive.writestr(zipfile.ZipInfo(_HEADER), _json(header))
 
 

@@ -12,6 +12,7 @@ from deviance.solve.trees.records import (
     RANK_SHIFT,
     SQUARES,
     Rules,
+    case_at,
     inlined,
     inner,
     keep_small,
@@ -28,7 +29,7 @@ def tally_up(tally: Array, entries: Array, cases: Array, centre: float, impurity
         tally[k] = 0.0
     weight = total = 0.0
     for i in range(len(entries)):
-        case = cases[np.uint32(entries[i])]
+        case = case_at(cases, entries, i)
         weight += case.weight
         if impurity == SQUARES:
             total += case.weight * (case.y - centre)
@@ -71,7 +72,7 @@ def _scan_sums(
     scale = total * (2 if rules.classes else 1)
     bar /= scale
     for i in range(len(entries) - 1):
-        case = cases[np.uint32(entries[i])]
+        case = case_at(cases, entries, i)
         weight += case.weight
         excess += case.weight * (case.y - centre - shift)
         spread = weight * (total - weight)
@@ -94,7 +95,7 @@ def _scan_classes(
         left[k] = 0.0
         square += whole[k] * whole[k]
     for i in range(len(entries) - 1):
-        case = cases[np.uint32(entries[i])]
+        case = case_at(cases, entries, i)
         slot = np.uint32(case.y + 1)
         own += case.weight * (2 * left[slot] + case.weight)
         cross += case.weight * whole[slot]

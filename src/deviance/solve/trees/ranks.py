@@ -7,10 +7,29 @@ from deviance.runtime.threads import ordered_map
 from deviance.solve.trees.records import RANK_SHIFT, inner
 
 _CELLS_A_TASK = 100_000
+_LARGEST = 2**63 - 1
 
 
 def gap_rank(x: Array, levels: Array) -> int:
     return max(x.shape[1], int(levels.max()))
+
+
+def _sorted(columns: Array) -> tuple[Array, Array]:
+    """Each column's rows in order, and their values. Gaps are last, and ties go by row, the same on any machine.
+
+    Sorting the leading bits of each value along with its row is several times as fast as `argsort`.
+    """
+    bits, mask = (columns + 0.0).view(np.int64), (1 << columns.shape[1].bit_length()) - 1
+    keys = bits ^ (bits >> 63 & _LARGEST)  # in the order of the values
+    keys[np.isnan(columns)] = _LARGEST
+    keys &= ~mask
+    keys |= np.arange(columns.shape[1])
+    keys.sort(axis=1)
+    values = np.take_along_axis(columns, rows := keys & mask, axis=1)
+    for at in np.flatnonzero((values[:, 1:] < values[:, :-1]).any(axis=1)):  # which differ only in their last bits
+        order = values[at].argsort(kind="stable")
+        rows[at], values[at] = rows[at, order], values[at, order]
+    return rows, values
 
 
 def ranked(x: Array, levels: Array, in_order: Array) -> Array:
@@ -20,15 +39,13 @@ def ranked(x: Array, levels: Array, in_order: Array) -> Array:
 
     def fill(first: int) -> None:
         some = slice(first, first + step)
-        gaps = np.isnan(x[some])
-        rows = np.argsort(np.where(gaps, np.inf, x[some]), axis=1)
-        values = np.take_along_axis(x[some], rows, axis=1)
+        rows, values = _sorted(x[some])
         ranks = np.zeros(rows.shape, np.int64)
         np.cumsum(values[:, 1:] != values[:, :-1], axis=1, out=ranks[:, 1:])
         ranks = np.where(np.isnan(values), gap_rank(x, levels), np.where(levels[some, None] > 0, values, ranks))
         made = ranks.astype(np.int64) << RANK_SHIFT | rows
         own, sorts = entries[some], in_order[some]
-        own[sorts] = np.sort(made[sorts], axis=1)  # ties by row, so that sums are the same on any machine
+        own[sorts] = made[sorts]
         own[np.flatnonzero(~sorts)[:, None], rows[~sorts]] = made[~sorts]
 
     list(ordered_map(fill, range(0, len(x), step)))

@@ -8,7 +8,9 @@ import gc
 from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
 from numba import njit, types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from deviance.runtime.compiled import compiled
@@ -44,7 +46,33 @@ def _keep_small(_: Any) -> tuple:
     return types.none(), mark
 
 
+def _prefetch(_: Any, array: Any, index: Any) -> tuple:
+    """Asks for an element's memory without waiting for it."""
+
+    def ask(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        element = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
+        address, flags = (
+            builder.bitcast(element, cgutils.voidptr_t),
+            map(cgutils.int32_t, (0, 3, 1)),
+        )  # read, keep, data
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        builder.call(builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind), [address, *flags])
+        return context.get_dummy_value()
+
+    return types.none(array, types.uint64), ask
+
+
 keep_small: Any = intrinsic(_keep_small)
+prefetch: Any = intrinsic(_prefetch)
+
+
+@inlined
+def case_at(cases: np.ndarray, entries: np.ndarray, at: int) -> Any:
+    """For a walk along the entries. A long table's cases are out of the cache, so a later one is sent for."""
+    if at + _AHEAD < len(entries):
+        prefetch(cases, np.uint32(entries[np.uint64(at + _AHEAD)]))
+    return cases[np.uint32(entries[at])]
+
 
 RANK_SHIFT = 32
 ROW_MASK = 2**RANK_SHIFT - 1
@@ -52,6 +80,7 @@ LEFT, RIGHT, NEITHER = 0, 1, 2
 SQUARES, GINI, ENTROPY = 0, 1, 2  # the Gini index of two classes is twice the sum of squares of 0 and 1
 CLEARLY = 1 + 1e-11  # a later split must be this much better, so that rounding breaks no tie
 NEGLIGIBLE = 1e-10
+_AHEAD = 48  # entries
 
 CASE = np.dtype([("y", "f8"), ("weight", "f8")])
 SPLIT = np.dtype(

@@ -16,6 +16,7 @@ from deviance.solve.trees.records import (
     RIGHT,
     Rules,
     Sample,
+    case_at,
     inlined,
     inner,
     integer,
@@ -99,7 +100,7 @@ def _is_higher_on_left(entries: Array, cases: Array, sides: Array, centre: float
     keep_small()
     left = left_weight = right = right_weight = 0.0
     for i in range(len(entries)):
-        case, side = cases[np.uint32(entries[i])], sides[np.uint32(entries[i])]
+        case, side = case_at(cases, entries, i), sides[np.uint32(entries[i])]
         if side == LEFT:
             left, left_weight = left + case.weight * (case.y - centre), left_weight + case.weight
         elif side == RIGHT:

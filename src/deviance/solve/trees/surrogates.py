@@ -4,7 +4,7 @@ import numpy as np
 
 from deviance.data.columns import Array
 from deviance.solve.trees.groupings import run_end
-from deviance.solve.trees.records import CLEARLY, LEFT, NEITHER, RANK_SHIFT, RIGHT, inner, integer, keep_small
+from deviance.solve.trees.records import CLEARLY, LEFT, NEITHER, RANK_SHIFT, RIGHT, case_at, inner, integer, keep_small
 
 
 @inner
@@ -14,8 +14,9 @@ def weigh_sides(entries: Array, cases: Array, sides: Array) -> tuple[float, floa
     left_rows = right_rows = 0
     for i in range(len(entries)):
         row = np.uint32(entries[i])
-        left += cases[row].weight * (sides[row] == LEFT)
-        right += cases[row].weight * (sides[row] == RIGHT)
+        weight = case_at(cases, entries, i).weight
+        left += weight * (sides[row] == LEFT)
+        right += weight * (sides[row] == RIGHT)
         left_rows += sides[row] == LEFT
         right_rows += sides[row] == RIGHT
     return left, right, left_rows, right_rows
@@ -28,7 +29,7 @@ def imitating_cut(entries: Array, cases: Array, sides: Array, bar: float, split:
     lead, passed = 0.0, 0
     for i in range(len(entries) - 1):
         row = np.uint32(entries[i])
-        lead += cases[row].weight * (integer(sides[row] == LEFT) - integer(sides[row] == RIGHT))
+        lead += case_at(cases, entries, i).weight * (integer(sides[row] == LEFT) - integer(sides[row] == RIGHT))
         passed += sides[row] != NEITHER
         agreed = max(right + lead, left - lead)
         differs = (entries[i] ^ entries[i + 1]) >> RANK_SHIFT != 0
