@@ -9,6 +9,7 @@ from functools import partial
 
 import pandas as pd
 import pyreadstat
+import rdata
 
 import deviance as dv
 from sweep.job import Job
@@ -21,6 +22,10 @@ def to_database(table, path):
         table.to_sql("cases", connection, index=False)
 
 
+def to_rds(table, path):
+    rdata.write_rds(path, table.astype(dict.fromkeys(table.select_dtypes("str"), "string[python]")), compression=None)
+
+
 def written(case, suffix, write):
     if not (path := case.path(f"written.{suffix}")).exists():
         write(case.table.astype({"kind": str}), path)
@@ -31,11 +36,11 @@ def csv_of(case):
     return written(case, "csv", lambda table, path: table.to_csv(path, index=False))
 
 
-def reading(suffix, write, theirs, ours=dv.read, **limits):
+def reading(suffix, write, theirs, ours=dv.read, peer="pandas", **limits):
     def side(read):
         return lambda case: partial(read, written(case, suffix, write))
 
-    return Job(f"read, {suffix}", side(ours), {"pandas": side(theirs)}, TEXT, **limits)
+    return Job(f"read, {suffix}", side(ours), {peer: side(theirs)}, TEXT, **limits)
 
 
 READ = "import sys, pandas as pd; d = pd.read_csv(sys.argv[1]); "
@@ -86,6 +91,13 @@ FILES = [
     ),
     reading("sav", pyreadstat.write_sav, pd.read_spss, most_rows=200_000),
     reading("dta", partial(pd.DataFrame.to_stata, write_index=False), pd.read_stata),
+    reading(
+        "xpt",
+        partial(pyreadstat.write_xport, file_format_version=5),
+        partial(pd.read_sas, encoding="utf-8"),
+        most_rows=200_000,
+    ),
+    reading("rds", to_rds, rdata.read_rds, most_rows=200_000, peer="rdata"),
     reading(
         "sqlite",
         to_database,

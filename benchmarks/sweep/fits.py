@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import deviance as dv
-from deviance.sklearn import Classifier
+from deviance.sklearn import Classifier, Regressor
 from sweep.job import Job, whole
 
 SOME = ("narrow", "text", "gaps", "weights", "levels")
@@ -111,10 +111,10 @@ def searched(case):
     return model_selection.GridSearchCV(their_tree(), grid, cv=5, scoring="neg_log_loss").fit(*case.arrays()[:2])
 
 
-def adapted(model):
+def adapted(model, response="y", method="predict_proba"):
     def side(case):
-        design, y, _ = case.arrays()
-        return lambda: make_pipeline(StandardScaler(), model()).fit(design, y).predict_proba(design)
+        design, y, _ = case.arrays(response)
+        return lambda: getattr(make_pipeline(StandardScaler(), model()).fit(design, y), method)(design)
 
     return side
 
@@ -177,6 +177,8 @@ FITS = [
     predicting("tree.predict", our_tree, their_tree),
     predicting("forest.predict", our_forest, their_forest),
     predicting("network.predict", our_network, their_network),
+    Job("tree.prune", after_fit(lambda model: model.prune(0.01), dv.tree, cp=0.001, folds=0), shapes=("narrow",)),
+    Job("tree.rules", after_fit(lambda model: model.rules(), dv.tree, cp=0.001, folds=0), shapes=("narrow",)),
     Job("step", after_fit(dv.step), shapes=(*NO_LEVELS, "levels"), large_shapes=("narrow", "interactions")),
     Job("best_subsets", whole(lambda case: case.fit(dv.best_subsets, "amount")), shapes=SOME),
     Job(
@@ -203,7 +205,13 @@ FITS = [
         after_fit(lambda model: dv.tune(model, {"minbucket": [7, 20, 60]}, dv.kfold(5, seed=1)), dv.tree, folds=0),
         scikit(whole(searched)),
         ("narrow", "text"),
-        most_rows=200_000,
+        large_shapes=("narrow",),
     ),
     Job("sklearn.Classifier", adapted(Classifier), scikit(adapted(logistic)), ("narrow", "wide")),
+    Job(
+        "sklearn.Regressor",
+        adapted(Regressor, "amount", "predict"),
+        scikit(adapted(linear_model.LinearRegression, "amount", "predict")),
+        ("narrow", "wide"),
+    ),
 ]

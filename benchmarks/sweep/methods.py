@@ -92,6 +92,8 @@ METHODS = [
     ),
     with_fit("residuals", lambda m, _: m.residuals(), lambda f, _: f.resid_deviance),
     with_fit("Wald confint", lambda m, _: m.confint(method="wald"), lambda f, _: f.conf_int()),
+    method("odds_ratios", lambda m, _: m.odds_ratios(), shapes=DESIGNS[:3], large_shapes=("narrow",)),
+    method("refit", lambda m, c: m.refit(c.data), lambda _, c: c.statsmodels().fit()),
     method("confint, profile", lambda m, _: m.confint(), shapes=DESIGNS[:3], large_shapes=("narrow",)),
     with_fit("robust", lambda m, _: m.robust("HC1").se, lambda f, _: f.get_robustcov_results("HC1").bse, "amount"),
     with_fit(

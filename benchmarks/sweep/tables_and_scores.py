@@ -98,6 +98,11 @@ def resampling(name, ours, theirs):
     return Job(name, whole(lambda case: list(ours.indices(case.data))), {"scikit-learn": their_side}, ("narrow",))
 
 
+def in_time(case):
+    order = case.table["x0"].to_numpy().argsort()
+    return [(order[train], order[test]) for train, test in model_selection.TimeSeriesSplit(5).split(order)]
+
+
 def calibrated(actual, chances, _):
     """The curve, the line and the Brier score."""
     event = "yes" if isinstance(actual[0], str) else 1
@@ -158,6 +163,18 @@ EXPLORING = [
     resampling("kfold, groups", dv.kfold(10, seed=1, groups="group"), model_selection.GroupKFold(10)),
     resampling("holdout", dv.holdout(0.7, 10, seed=1), model_selection.ShuffleSplit(10, train_size=0.7)),
     resampling("bootstrap", dv.bootstrap(10, seed=1), model_selection.ShuffleSplit(10, train_size=0.63)),
+    Job(
+        "rolling",
+        whole(lambda case: dv.rolling("x0", 5).indices(case.data)),
+        {"scikit-learn": whole(in_time)},
+        ("narrow",),
+    ),
+    Job(
+        "splits",
+        whole(lambda case: dv.splits(case.table["y"].to_numpy() == 1).indices(case.data)),
+        {"scikit-learn": whole(lambda case: list(model_selection.PredefinedSplit(-case.table["y"]).split()))},
+        ("narrow",),
+    ),
     scoring("confusion", lambda a, _, p: dv.confusion(a, p).accuracy, lambda a, _, p: metrics.confusion_matrix(a, p)),
     scoring("roc", lambda a, c, _: dv.roc(a, c).auc, lambda a, c, _: metrics.roc_auc_score(a, c)),
     scoring("calibration", lambda a, c, _: dv.calibration(a, c), calibrated),
@@ -170,4 +187,8 @@ EXPLORING = [
         )
     ),
     scoring("logit", lambda _, c, __: dv.logit(c), lambda _, c, __: special.logit(c), ("narrow",), "SciPy"),
+    scoring(
+        "inverse_logit", lambda _, c, __: dv.inverse_logit(c), lambda _, c, __: special.expit(c), ("narrow",), "SciPy"
+    ),
+    scoring("odds", lambda _, c, __: dv.odds(c), lambda _, c, __: c / (1 - c), ("narrow",), "pandas"),
 ]

@@ -52,9 +52,6 @@ def columns_of(blocks: list[Block], layout: Layout, options: Options, spelling: 
         if name in options.demanded and types[at] not in (_WHOLE, _FRACTIONS):
             types[at] = TEXT
     columns = joined()
-    if not all(faithful := list(ordered_map(is_faithful, columns))):
-        types = [kind if is_right else TEXT for kind, is_right in zip(types, faithful, strict=True)]
-        columns = joined()
     doubtful = any(
         k == _FRACTIONS and name not in spelling.settled for k, name in zip(types, layout.names, strict=True)
     )
@@ -86,8 +83,7 @@ def _shown_by(cells: list[str], spelling: Spelling) -> pa.DataType:
 
 def as_foreseen(block: Block, layout: Layout, types: Types, spelling: Spelling) -> list[Cells]:
     """Those of the numbers that can be parsed at once, and the rest as text."""
-    columns = _parsed_as(block, layout, _direct(block, layout, types), spelling)
-    return columns if columns is not None and all(map(is_faithful, columns)) else _texts(block, layout)
+    return _parsed_as(block, layout, _direct(block, layout, types), spelling) or _texts(block, layout)
 
 
 def wider(kind: pa.DataType, other: pa.DataType) -> pa.DataType:
@@ -127,7 +123,8 @@ def _parsed_as(block: Block, layout: Layout, direct: dict[int, pa.DataType], spe
     marks = {"null_values": ["", *spelling.gaps], "true_values": _TRUE, "false_values": _FALSE}
     if not direct or (columns := parsed(block, layout, direct, **marks)) is None:
         return None
-    return columns if blank_rows(columns := list(map(trimmed, columns))) is None else None
+    columns = list(map(trimmed, columns))
+    return columns if all(map(is_faithful, columns)) and blank_rows(columns) is None else None
 
 
 def _columns(block: Block, layout: Layout, types: Types, options: Options, spelling: Spelling) -> list[Cells]:

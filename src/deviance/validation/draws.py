@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, pairwise
 
 import numpy as np
 import pandas as pd
@@ -135,12 +136,12 @@ def in_time(table: Table, name: str, periods: int) -> Iterator[Resample]:
         raise DevianceError(f"{name} has {counted(len(starts) + 1, 'time')}, too few for {periods + 1} periods.")
     cuts, free = [], 0
     for period in range(periods):
-        choices = starts[free : len(starts) - (periods - 1 - period)]
-        free += int(np.abs(choices - (period + 1) * table.size / (periods + 1)).argmin()) + 1
-        cuts.append(int(starts[free - 1]))
-    periods_of_rows = np.searchsorted(times[cuts], codes, side="right")
-    for period in range(1, periods + 1):
-        yield Resample(np.flatnonzero(periods_of_rows < period), np.flatnonzero(periods_of_rows == period), table.units)
+        choices, even = starts[free : len(starts) - (periods - 1 - period)], (period + 1) * table.size / (periods + 1)
+        at = min(int(choices.searchsorted(math.ceil(even))), len(choices) - 1)
+        free += 1 + at - bool(at and even - choices[at - 1] <= choices[at] - even)
+        cuts.append(times[starts[free - 1]])
+    for earlier, until in pairwise(chain((codes < cut for cut in cuts), [np.ones(table.size, bool)])):
+        yield Resample(earlier.nonzero()[0], (until ^ earlier).nonzero()[0], table.units)
 
 
 def as_given(table: Table, given: Sequence[Array]) -> Iterator[Resample]:
@@ -150,11 +151,11 @@ def as_given(table: Table, given: Sequence[Array]) -> Iterator[Resample]:
         if rows.dtype == bool and len(rows) != table.size:
             raise DevianceError(f"A mask of training rows has {len(rows):,} values for {table.size:,} rows.")
         train = np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp)
-        if len(stray := train[(train < 0) | (train >= table.size)]):
+        if rows.dtype != bool and len(stray := train[(train < 0) | (train >= table.size)]):
             raise DevianceError(
                 f"There is no row at position {stray[0]}: the {table.size:,} positions count from 0, unlike R's."
             )
-        test = _others(train, table.size)
+        test = np.flatnonzero(~rows) if rows.dtype == bool else _others(train, table.size)
         if not len(train) or not len(test):
             raise DevianceError("A given split must leave rows both to train on and to test on.")
         yield Resample(train, test, np.arange(table.size) if len(train) + len(test) > table.size else None)
