@@ -18,7 +18,7 @@ from deviance.data.header import HEAD_LINES, TAIL_LINES, Row, count_notes, named
 from deviance.data.numerals import PATTERNS, cast_or_none
 from deviance.data.opening import Input
 from deviance.data.options import Options
-from deviance.data.strings import TEXT, Cells, blank_rows, first_row, trimmed
+from deviance.data.strings import TEXT, Cells, blank_rows, first_row, may_hold, trimmed
 from deviance.runtime.errors import DevianceError, listing, suggestion
 
 Grid = list[list[Any]]
@@ -145,7 +145,8 @@ def _decimal_mark(columns: dict[str, list[Any]], options: Options) -> str:
     for name, column in columns.items():
         if options.demanded.get(name, "number") == "number":
             cells = _spelled([value if isinstance(value, str) else "" for value in column], ".")
-            if any(first_row(cells.filter(pc.match_substring(cells, mark)), each) >= 0 for mark, each in _MARKED):
+            marked = ((mark, each) for mark, each in _MARKED if may_hold(cells, mark.encode()))
+            if any(first_row(cells.filter(pc.match_substring(cells, mark)), each) >= 0 for mark, each in marked):
                 typed[name] = cells
     spelling = Spelling.of(options)
     typed_columns(pa.table(typed), options.demanded, spelling, lenient=options.scoring)

@@ -212,7 +212,7 @@ def _dense_cross(dense: Array, weights: Array | None) -> Array:
     if weights.min() < 0:
         return (dense * weights) @ dense.T
     count = len(dense)
-    padded = count + -count % _TILE if count > 2 * _TILE else count
+    padded = count + -count % _TILE if count > 2 * _TILE and count % _TILE > 1 else count
     roots, gram = np.sqrt(weights), np.zeros((padded, padded))
     step = max(_IN_CACHE // count, 1_024)
     for start in range(0, len(roots), step):
