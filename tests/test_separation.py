@@ -201,3 +201,29 @@ def test_log_binomial_reaches_the_constrained_maximum(seed):
     best = minimize(deviance, [-1, 0], method="SLSQP", constraints=bound, options={"ftol": 1e-13})
     close(model.deviance, best.fun, 1e-7)
     assert any("boundary" in note for note in model.notes) == (bound["fun"](best.x).min() < 1e-7)
+
+
+@pytest.mark.parametrize("code", [9_999, 9_999_999, 99_999_999])
+@pytest.mark.parametrize("seed", range(25))
+def test_a_row_far_out_closes_no_other(code, seed):
+    """A level of events alone adds nothing to the deviance. Nor does a far-out row on the right side of the slope."""
+    random = np.random.default_rng(seed)
+    x, g = random.normal(size=200), random.choice(list("abcd"), 200)
+    data = pd.DataFrame({"x": x, "g": g, "y": (2 * x + random.logistic(size=200) > 0) | (g == "d")})
+    rest = dv.glm("y ~ x + g", data[data["g"] != "d"])
+    far = pd.DataFrame({"x": code, "g": ["b", "d"][: 1 + seed % 2], "y": True})
+    model = quietly(dv.glm, "y ~ x + g", pd.concat([data, far]))
+    assert model.separated == ["gd"]
+    close(model.deviance, rest.deviance, 1e-9)
+    close(model.coef[:4].values, rest.coef.values, 1e-6)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_a_row_far_out_against_the_slope_holds_it_at_zero(seed):
+    random = np.random.default_rng(seed)
+    x, g = random.normal(size=200), random.choice(list("abcd"), 200)
+    data = pd.DataFrame({"x": x, "g": g, "y": (2 * x + random.logistic(size=200) > 0) | (g == "d")})
+    far = pd.DataFrame({"x": [99_999_999], "g": "b", "y": False})
+    model = quietly(dv.glm, "y ~ x + g", pd.concat([data, far]))
+    assert model.separated == ["gd"]
+    close(model.deviance, dv.glm("y ~ g", data[data["g"] != "d"]).deviance, 1e-6)

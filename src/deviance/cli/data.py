@@ -79,6 +79,7 @@ def table_from(data: str, options: dict[str, Any], streams: bool = False) -> Any
     `streams` says that the job can work in passes, as it then does on several files or a large one.
     """
     from deviance.data.options import Options
+    from deviance.data.read import frame_of
     from deviance.data.scan import Scan, should_stream
 
     given, scheduler, asked = read_options(options), options.pop("scheduler", None), options.pop("stream", False)
@@ -88,7 +89,7 @@ def table_from(data: str, options: dict[str, Any], streams: bool = False) -> Any
         return table
     if asked or (data != "-" and (streams or not os.path.isfile(data)) and should_stream(data)):
         return Scan(data, Options.checked(**given), on_cluster=scheduler is not None)
-    return deviance.read(data, **given)
+    return frame_of(data, Options.checked(**given), read_only=True)
 
 
 def scale_options(command: Callable[..., None]) -> Callable[..., None]:

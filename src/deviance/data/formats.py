@@ -88,13 +88,13 @@ def _read_text(source: Input, options: Options) -> tuple[pa.Table, Spelling]:
 def _read_parquet(source: Input, options: Options) -> pa.Table:
     import pyarrow.parquet
 
-    with source.parsing():
-        return pyarrow.parquet.ParquetFile(source.for_arrow()).read(use_threads=thread_count() > 1)
+    with source.parsing(), source.for_arrow() as file:
+        return pyarrow.parquet.ParquetFile(file, pre_buffer=False).read(use_threads=thread_count() > 1)
 
 
 def _read_feather(source: Input, options: Options) -> pa.Table:
-    with source.parsing():
-        table = pa.ipc.open_file(source.for_arrow()).read_all()
+    with source.parsing(), source.for_arrow() as file:
+        table = pa.ipc.open_file(file).read_all()
         # The reader trusts the file's offsets.
         list((ordered_map if len(table) > FEW_ROWS else map)(lambda column: column.validate(full=True), table.columns))
         table.validate()

@@ -66,7 +66,7 @@ class Input:
 
     def for_arrow(self) -> Any:
         """Arrow's threads read a file of its own without queueing for the interpreter."""
-        return pa.py_buffer(self.stream.read()) if self.file is None else pa.OSFile(os.fsencode(self.name))
+        return pa.BufferReader(self.stream.read()) if self.file is None else pa.OSFile(os.fsencode(self.name))
 
     def needs(self, module: str, extra: str) -> Any:
         try:

@@ -17,7 +17,7 @@ from deviance.data.stream import Dataset, streamed_table
 from deviance.data.table import Table
 from deviance.runtime.errors import DevianceError, listing
 
-LARGE = 200 << 20  # bytes on disk, past which a file streams by itself
+LARGE = 200 << 20  # bytes, past which a file streams by itself
 _PACKED_RATIO = 4  # about how much a compressed file grows when read
 _MOST_SHRUNK = 1_000  # and at most a Parquet file, whose small ones are not worth opening twice
 
@@ -155,5 +155,5 @@ def should_stream(source: Any) -> bool:
     if (kind := format_of(path)) == "Parquet":
         from deviance.data.parquet import size_in_memory
 
-        return size_in_memory(path) > 1.5 * LARGE  # with no text to parse, there is room for more
+        return size_in_memory(path) > LARGE
     return kind == "text" and size * (_PACKED_RATIO if path.endswith((".gz", ".bz2", ".xz")) else 1) > LARGE

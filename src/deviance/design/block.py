@@ -26,6 +26,7 @@ class Places:
     dense: Array
     coded: tuple[Array, ...] = ()
     compact: bool = False  # whether `assemble` gives `many_levels` just one row between them, for their diagonal
+    derived: int = 0  # how many dense rows, at the end, are combinations of the others and not data
 
     @cached_property
     def in_order(self) -> bool:

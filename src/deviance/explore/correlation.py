@@ -110,7 +110,7 @@ def _figures(dropped: Dropped, names: Sequence[str]) -> Figures:
     return {
         "column": [names[each] for each in dropped],
         "partner": [names[other] for other, _ in dropped.values()],
-        "correlation": [value for _, value in dropped.values()],
+        "correlation": np.array([value for _, value in dropped.values()]),
     }
 
 

@@ -16,7 +16,7 @@ from deviance.display.document import Document, Lines, Section
 from deviance.display.grids import grids, noted
 from deviance.runtime.errors import DevianceError, listing
 
-Figures = dict[str, Any]  # the columns of a table, whose rows are named by "column"
+Figures = dict[str, Any]  # a table's columns: lists of text, or arrays. "column" names the rows
 
 
 class Flagged(Document, list[str]):
@@ -29,7 +29,10 @@ class Flagged(Document, list[str]):
     @cached_property
     def table(self) -> pd.DataFrame:
         """The figures behind the list, with a row for each column."""
-        return pd.DataFrame(self._figures).set_index("column")
+        columns = {
+            name: pd.array(each, "str") if isinstance(each, list) else each for name, each in self._figures.items()
+        }
+        return pd.DataFrame(columns).set_index("column")
 
     def _sections(self) -> list[Section]:
         found = grids(f"{self._title}:", self.table.loc[list(self)]) if self else [Lines([f"{self._title}: none"])]

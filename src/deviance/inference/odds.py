@@ -1,6 +1,7 @@
 """Odds and logits of plain numbers, arrays and Series."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,20 +9,25 @@ import pandas as pd
 from scipy import special
 
 from deviance.data.columns import Array
+from deviance.data.table import is_dask
 from deviance.runtime.errors import DevianceError
 
 
 def _each(function: Callable[[Array], Array], values: Any) -> Any:
-    """pandas keeps its labels."""
+    """A frame or Series keeps its labels."""
+    if is_dask(values):
+        return values.map_partitions(partial(_each, function), meta=_each(function, values._meta))
+    is_pandas = isinstance(values, pd.Series | pd.DataFrame)
     try:
-        plain = values.to_numpy(float) if isinstance(values, pd.Series | pd.DataFrame) else np.asarray(values, float)
+        plain = values.values if is_pandas else np.asarray(values, float)
+        plain = plain if plain.dtype == np.float64 else values.astype(float).to_numpy()  # which refuses dates
     except (TypeError, ValueError):
         raise DevianceError(f"Expected numbers, not {values!r:.60}.") from None
     with np.errstate(divide="ignore"):
         found = function(plain)
     if isinstance(values, pd.DataFrame):
         return pd.DataFrame(found, values.index, values.columns)
-    return pd.Series(found, values.index, name=values.name, copy=False) if isinstance(values, pd.Series) else found
+    return pd.Series(found, values.index, name=values.name, copy=False) if is_pandas else found
 
 
 def _odds(p: Array) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from deviance.data.columns import Column, Numbers, column_name
+from deviance.data.convert import labels_of
 from deviance.data.frames import to_frame, to_values
 from deviance.data.table import Table, as_table
 from deviance.design.learn import expanded
@@ -57,21 +58,28 @@ class FittedStep(Document):
         data = as_column(data) if self._of_series else data
         table, made = as_table(data), self.learned.reads
         if not made:
-            frame = to_frame(table, data).set_axis(list(table.names), axis=1)
-            dropped = [name for name in self.learned.dropped if name in table.names]
+            frame = _frame_of(table, data)
+            dropped = [name for name in self.learned.dropped if name in frame]
             return frame.drop(columns=dropped) if dropped else frame
         with Computing():
             prepared = self._preparation.apply(table, made)
         kept = [name for name in prepared.names if name not in prepared.hidden]
-        frame = to_frame(table, data) if any(name not in made for name in kept) else pd.DataFrame(index=table.index)
+        frame = _frame_of(table, data) if any(name not in made for name in kept) else pd.DataFrame(index=table.index)
         columns = {
-            name: _own(prepared.column(name), table, name) if name in made else frame.iloc[:, table.names[name]]
+            name: _own(prepared.column(name), table, name) if name in made else frame[name]
             for name in kept
+            if name in made or name in frame
         }
         return pd.DataFrame(columns, frame.index, copy=False)
 
     def _sections(self) -> list[Section]:
         return [Bullets(repr(self.step), self.notes or ["It changes nothing."])]
+
+
+def _frame_of(table: Table, data: Any) -> pd.DataFrame:
+    """Under the table's names. An Arrow table from pandas has its index as a column, which is the index again here."""
+    frame = to_frame(table, data)
+    return frame.set_axis(list(map(column_name, labels_of(frame.columns))), axis=1)
 
 
 def _own(column: Column, given: Table, name: str) -> Any:

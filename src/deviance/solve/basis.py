@@ -48,7 +48,7 @@ class Basis:
         extras = position[self.combined]
         position[self.combined] = len(self.kept)
         coded = tuple(position[levels] for levels in design.coded)
-        return Places(len(self.kept), np.concatenate([position[design.dense], extras]), coded)
+        return Places(len(self.kept), np.concatenate([position[design.dense], extras]), coded, derived=len(extras))
 
     def block(self, centred: Block, places: Places) -> Block:
         if not len(self.combined):

@@ -4,14 +4,15 @@ Each class that a row did not have gives a constraint: the direction must not fa
 that the row had. There may be millions, so the search keeps a working set and adds those it breaks.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from deviance.data.columns import Array
 from deviance.design.block import Block
 from deviance.solve.multinomial import with_reference
+from deviance.solve.outliers import Outliers
 from deviance.solve.problem import Batch, Problem
 
 FLAT = 1e-9  # a margin this small, along a direction of unit length, is a tie
@@ -25,12 +26,12 @@ def margins(problem: Problem, block: Block, observed: Array, direction: Array) -
     return scores[observed.argmax(axis=0), np.arange(len(block))] - scores
 
 
-@dataclass
-class _Broken:
+class _Broken(NamedTuple):
     """Constraints as rows, worst first, without any that are the same within the subspace."""
 
     margins: Array
     marks: Array
+    ties: Array
     rows: Array
 
 
@@ -40,10 +41,10 @@ def _worst(values: Array, marks: Array, most: int) -> Array:
 
 
 class Cone:
-    def __init__(self, problem: Problem, subspace: Array) -> None:
+    def __init__(self, problem: Problem, subspace: Array, outliers: Outliers) -> None:
         """The subspace's columns are orthonormal in the root mean square of the linear predictors."""
-        self.problem, self.subspace = problem, subspace
-        self._rows = np.zeros((0, len(subspace)))
+        self.problem, self.subspace, self._outliers = problem, subspace, outliers
+        self._rows, self._ties = np.zeros((0, len(subspace))), np.zeros(0)  # each with the margin that is a tie for it
         self._known: set[bytes] = set()
 
     @cached_property
@@ -77,7 +78,9 @@ class Cone:
         def least(batch: Batch) -> float:
             block, observed = batch.block(), self.problem.family.observed(batch.outcome)
             values, marks = (margins(self.problem, block, observed, each) for each in (full, probe))
-            return np.where(observed, -np.abs(values), values)[np.abs(marks) > FLAT].min(initial=np.inf)
+            return np.where(observed, -np.abs(values), values)[np.abs(marks) > FLAT * self._outliers.sizes(block)].min(
+                initial=np.inf
+            )
 
         margin = self.problem.batches.reduce(least, min)
         return full / margin if 1e3 * FLAT * np.linalg.norm(direction) < margin < np.inf else None
@@ -114,39 +117,41 @@ class Cone:
 
     def _working_rows(self) -> Array:
         rows = self._rows @ self.subspace
-        return rows[np.linalg.norm(rows, axis=1) > FLAT]
+        return rows[np.linalg.norm(rows, axis=1) > self._ties]
 
     def add_broken(self, direction: Array, least: float) -> bool:
         """Add the worst of the constraints whose margin is under `least`. False if there is no new one."""
         probe = self._probe()
-        full, noise = self.subspace @ direction, FLAT * max(float(np.linalg.norm(direction)), 1.0)
+        full, length = self.subspace @ direction, max(float(np.linalg.norm(direction)), 1.0)
         most = 2 * self.subspace.shape[1] + 30
 
         def part(batch: Batch) -> _Broken:
             block, observed = batch.block(), self.problem.family.observed(batch.outcome)
             values, marks = (margins(self.problem, block, observed, each) for each in (full, probe))
-            live = (np.abs(marks) > FLAT) | (np.abs(values) > noise)
+            ties = FLAT * self._outliers.sizes(block)
+            live = (np.abs(marks) > ties) | (np.abs(values) > ties * length)
             # Between two classes that both occurred, the constraint holds both ways.
             flip = np.where(observed & (values >= least), -1.0, 1.0)
             values, marks = values * flip, marks * flip
             classes, rows = np.nonzero(live & (values < least))
             if not len(rows):
-                return _Broken(np.zeros(0), np.zeros(0), self._rows[:0])
+                return _Broken(np.zeros(0), np.zeros(0), np.zeros(0), self._rows[:0])
             worst = _worst(values[classes, rows], marks[classes, rows], most)
             cells = classes[worst], rows[worst]
-            return _Broken(values[cells], marks[cells], flip[cells][:, None] * _constraints(block, observed, *cells))
+            found = flip[cells][:, None] * _constraints(block, observed, *cells)
+            return _Broken(values[cells], marks[cells], ties[cells[1]], found)
 
         def merged(first: _Broken, second: _Broken) -> _Broken:
-            values, marks = np.append(first.margins, second.margins), np.append(first.marks, second.marks)
+            values, marks, *rest = map(np.concatenate, zip(first, second, strict=True))
             worst = _worst(values, marks, most)
-            return _Broken(values[worst], marks[worst], np.concatenate([first.rows, second.rows])[worst])
+            return _Broken(*(each[worst] for each in (values, marks, *rest)))
 
-        found = self.problem.batches.reduce(part, merged).rows
-        keys = list(map(np.ndarray.tobytes, found))
-        new = found[[key not in self._known for key in keys]] if self._known else found
+        found = self.problem.batches.reduce(part, merged)
+        keys = list(map(np.ndarray.tobytes, found.rows))
+        new = np.array([key not in self._known for key in keys], bool)
         self._known.update(keys)
-        self._rows = np.concatenate([self._rows, new])
-        return len(new) > 0
+        self._rows, self._ties = np.concatenate([self._rows, found.rows[new]]), np.append(self._ties, found.ties[new])
+        return bool(new.any())
 
 
 def _constraints(block: Block, observed: Array, classes: Array, rows: Array) -> Array:

@@ -89,22 +89,24 @@ def _in_the_limit(
 def _beyond_stall(problem: Problem, stalled: Supremum, tolerance: float, absences: Absences | None) -> Supremum:
     """Look first where the stalled fit was heading. If what is left still does not converge, look everywhere."""
     geometry = Geometry(problem) if stalled.separation is None else stalled.separation.geometry
-    steps = stalled.optimum.steps
-    for hint in (stalled.optimum.coefficients, None):
+    found = stalled
+    # A row that is far out can stall a fit for dozens of steps, and blurs a search of every direction.
+    for attempt in range(2 if geometry.outliers.typical is None else 3):
+        hint = None if attempt == 1 else found.optimum.coefficients
         suspects = geometry.suspects(hint, absences)
         if hint is not None and len(hint) > MOST_SEARCHED and suspects.shape[1] > MOST_SEARCHED / 10:
-            hint, suspects = _further_on(stalled, geometry, absences)
+            hint, suspects = _further_on(found, geometry, absences)
         separation = separation_within(geometry, suspects, hint, absences)
-        limit = problem if separation is None else separation.limit()
         if separation is None and hint is not None:
             continue
-        patient = hint is None and not problem.family.reaches_bound
+        limit = problem if separation is None else separation.limit()
         start = starting_point(problem).coefficients if hint is None else hint
-        optimum = newton(limit, start, patient=patient, tolerance=tolerance)
-        optimum.steps = steps = steps + optimum.steps
+        optimum = newton(limit, start, patient=attempt > 0 and not problem.family.reaches_bound, tolerance=tolerance)
+        optimum.steps += found.optimum.steps
         if optimum.converged:
-            break
-    return Supremum(limit, optimum, separation)
+            return Supremum(limit, optimum, separation)
+        found = Supremum(limit, optimum, separation) if attempt < 2 else found
+    return found
 
 
 def _further_on(stalled: Supremum, geometry: Geometry, absences: Absences | None) -> tuple[Array, Array]:

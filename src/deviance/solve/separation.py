@@ -14,24 +14,28 @@ from deviance.solve.cone import FLAT, Cone, margins
 from deviance.solve.curvature import Curvature
 from deviance.solve.family import Outcome
 from deviance.solve.multinomial import Multinomial
+from deviance.solve.outliers import Outliers
 from deviance.solve.problem import Batch, Problem
 
 _SUSPECT_MARGIN = 1.5
-_STILL = 1e-8  # the mean square of what a flat direction may move
+_STILL = 1e-5  # the mean square of what a suspect may move. Leaving out fainter directions would blur the flat ones
 
 
 class Geometry:
-    """Lengths as root mean squares of the linear predictors, which no unit or reference class changes."""
+    """Lengths as root mean squares of the linear predictors, which no unit or reference class changes.
+
+    Rows that are far out are shrunk first.
+    """
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self.classes = 1 + (problem.family.leading or (1,))[0]
-        self.pairs = Multinomial(self.classes)
+        self.pairs, self.outliers = Multinomial(self.classes), Outliers.among(problem)
 
     @cached_property
     def metric(self) -> Array:
         between = np.eye(self.classes - 1) - 1 / self.classes
-        gram = self.problem.gram(lambda *_: None)
+        gram = self.problem.gram(lambda block, _: self.outliers.sizes(block) ** -2)
         blocks = (between / self.problem.size)[:, None, :, None] * gram[:, None]
         return blocks.reshape(len(between) * len(gram), -1)
 
@@ -52,7 +56,7 @@ class Geometry:
                 steady = observed | (margins(problem, block, observed, stalled) < _SUSPECT_MARGIN)
                 if absences is not None:
                     steady &= margins(problem, block, observed, absences.direction) < 0.5
-            products = self.pairs.pair_products(steady, steady).astype(np.float64)
+            products = self.pairs.pair_products(steady, steady) * self.outliers.sizes(block) ** -2
             return products if problem.family.leading else products[0]
 
         gram = problem.family.information(problem.gram(steady_pairs)) / problem.size
@@ -68,8 +72,8 @@ class Geometry:
 def _flat_directions(gram: Array, metric: Array) -> Array:
     """Orthonormal in the metric. Cholesky's method with pivoting stops at them, long before eigenvectors are found."""
     whitening = Curvature(metric).whitening
-    root, pivots, rank, _ = lapack.dpstrf(whitened := whitening @ gram @ whitening.T, _STILL * len(gram))
-    rank *= bool(whitened.diagonal().max(initial=0) > _STILL * len(gram))  # LAPACK does not test the first pivot
+    root, pivots, rank, _ = lapack.dpstrf(whitened := whitening @ gram @ whitening.T, _STILL)
+    rank *= bool(whitened.diagonal().max(initial=0) > _STILL)  # LAPACK does not test the first pivot
     flat = np.eye(len(gram), len(gram) - rank, -rank)
     if 0 < rank < len(gram):
         flat[:rank] = -lapack.dtrtrs(root[:rank, :rank], root[:rank, rank:])[0]
@@ -89,7 +93,7 @@ class Separation:
     def tolerance(self) -> float:
         """Margins along the direction are 1 or more, or else 0 to within this."""
         length = float(np.sqrt(self.direction @ self.geometry.metric @ self.direction))
-        return min(10 * FLAT * max(length, 100), 0.25)
+        return min(10 * FLAT * max(length, 100) * max(self.geometry.outliers.farthest / 1e4, 1), 0.25)
 
     @cached_property
     def span(self) -> Array:
@@ -150,7 +154,7 @@ def separation_within(
         subspace = geometry.orthonormal(absences.orthogonal(subspace, geometry.metric))
         absences, entangled = absences.divided_by(subspace)
         subspace = geometry.orthonormal(np.hstack([subspace, entangled]))
-    cone = Cone(geometry.problem, subspace)
+    cone = Cone(geometry.problem, subspace, geometry.outliers)
     direction = _direction_in(cone, None if heading is None else subspace.T @ (geometry.metric @ heading))
     if counted is not None and cone.is_vast and cone.subspace.shape[1] < subspace.shape[1]:
         # What is left of the subspace may no longer move the levels that it was entangled with.
@@ -160,7 +164,9 @@ def separation_within(
     if absences is None:
         return None if direction is None else Separation(geometry, cone, direction)
     if direction is None:
-        return Separation(geometry, Cone(geometry.problem, subspace[:, :0]), absences.direction, absences)
+        return Separation(
+            geometry, Cone(geometry.problem, subspace[:, :0], geometry.outliers), absences.direction, absences
+        )
     return Separation(geometry, cone, direction + absences.direction, absences)
 
 
