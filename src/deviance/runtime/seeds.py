@@ -84,8 +84,8 @@ class _RSampler:
             return int(count * (next(self._words) / _WORD))
         bits = (count - 1).bit_length()
         while True:
-            value = 0
-            for _ in range(bits // 16 + 1):
+            value = next(self._words) >> 16
+            for _ in range(bits // 16):
                 value = value << 16 | next(self._words) >> 16
             if (value := value & (1 << bits) - 1) < count:
                 return value

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from deviance.data.columns import Array
-from deviance.solve.cone import FLAT, margins
+from deviance.solve.cone import FLAT, generic, margins
 from deviance.solve.problem import Batch, Problem
 
 _MANY_LEVELS = 50  # under this, the general search is as quick as the pass that counts
@@ -64,7 +64,7 @@ class Absences:
 
     def divided_by(self, subspace: Array) -> tuple["Absences | None", Array]:
         """Those whose levels the subspace leaves alone; and the others' directions, which must be searched with it."""
-        problem, probe = self.problem, subspace @ np.random.default_rng(0).standard_normal(subspace.shape[1])
+        problem, probe = self.problem, subspace @ generic(subspace.shape[1])
 
         def moved(batch: Batch) -> Array:
             block = batch.block()

@@ -4,7 +4,7 @@ Each class that a row did not have gives a constraint: the direction must not fa
 that the row had. There may be millions, so the search keeps a working set and adds those it breaks.
 """
 
-from functools import cached_property
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,12 @@ def margins(problem: Problem, block: Block, observed: Array, direction: Array) -
     """By class and row: how much the direction favours the row's own class over that one."""
     scores = with_reference(block.times(direction.reshape(problem.shape)))
     return scores[observed.argmax(axis=0), np.arange(len(block))] - scores
+
+
+@lru_cache(maxsize=64)
+def generic(size: int) -> Array:
+    """A vector that no data will happen to be at right angles to."""
+    return np.random.default_rng(0).standard_normal(size)
 
 
 class _Broken(NamedTuple):
@@ -46,10 +52,6 @@ class Cone:
         self.problem, self.subspace, self._outliers = problem, subspace, outliers
         self._rows, self._ties = np.zeros((0, len(subspace))), np.zeros(0)  # each with the margin that is a tie for it
         self._known: set[bytes] = set()
-
-    @cached_property
-    def _random(self) -> np.random.Generator:
-        return np.random.default_rng(0)
 
     def widest_direction(self) -> Array | None:
         """The shortest direction that has a margin of 1 on every constraint that can have any.
@@ -87,7 +89,7 @@ class Cone:
 
     def _probe(self) -> Array:
         """A direction that moves every constraint that any can, and gives equal ones the same mark."""
-        return self.subspace @ self._random.standard_normal(self.subspace.shape[1])
+        return self.subspace @ generic(self.subspace.shape[1])
 
     def signs(self, functions: Array, direction: Array) -> Array:
         """For each linear function, a row: 1 or -1 if it has that sign all over the cone, else 0.
