@@ -18,7 +18,7 @@ from helpers import close, quietly, random_table, refuses
 
 import deviance as dv
 from deviance.cli.main import main
-from deviance.data import blocks, quantiles, scan, stream
+from deviance.data import blocks, quantiles, scan, spool, stream
 from deviance.data.table import as_table
 from deviance.design import matrix
 from deviance.inference import altered
@@ -145,8 +145,8 @@ def test_quantiles_by_narrowing_are_exact(seed, monkeypatch, tmp_path):
 
 def test_text_and_queries_are_read_once_and_leave_no_file(tmp_path, monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK", 20_000)
-    monkeypatch.setattr(tempfile, "tempdir", str(spool := tmp_path / "spool"))
-    spool.mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(room := tmp_path / "spool"))
+    room.mkdir()
     data = DATA.assign(few=DATA["few"].astype(str), code=["7", "8", "9"] * 499 + ["07"] * 3)
     data.to_csv(path := tmp_path / "rows.csv", index=False, encoding="cp949")
     connection = sqlite3.connect(":memory:")
@@ -159,7 +159,7 @@ def test_text_and_queries_are_read_once_and_leave_no_file(tmp_path, monkeypatch)
         assert len(source) == 1500
         ruin()
         same(dv.lm(formula, source).table(), expected)
-        assert not os.listdir(spool)
+        assert not os.listdir(room)
 
 
 def test_a_large_file_streams_by_itself_and_reads_only_the_used_columns(tmp_path, monkeypatch):
@@ -213,6 +213,20 @@ def test_columns_that_fit_are_read_once_for_each_model(tmp_path):
     same(model.robust().table(), expected)
     changed = DATA.assign(z=DATA["z"].mask((DATA.index >= 50) & (DATA.index < 700), 0.0))
     same(dv.lm("number ~ z", tmp_path).table(), dv.lm("number ~ z", changed).table())
+
+
+def test_a_long_text_file_whose_cells_fit_is_a_table_in_memory(tmp_path, monkeypatch):
+    data = DATA.assign(late=[None] * 1400 + ["a", "b"] * 50, mixed=np.array([1, 2] * 749 + [0.5, 3], object))
+    data.assign(day=pd.Timestamp("2020-01-01"), flag=data["late"] == "a").to_csv(
+        path := tmp_path / "a.csv", index=False
+    )
+    expected = dv.describe(path).to_dict(), str(dv.tree("event ~ . - day", path, seed=1))
+    for module, name, value in ((scan, "LARGE", 1000), (blocks, "BLOCK", 20_000), (spool, "_PARTITION_BYTES", 1)):
+        monkeypatch.setattr(module, name, value)
+    assert as_table(path).is_streamed
+    monkeypatch.setattr(stream, "MOST_HELD", 30 * len(DATA))
+    assert (dv.describe(path).to_dict(), str(dv.tree("event ~ . - day", path, seed=1))) == expected
+    assert as_table(dv.scan(path)).is_streamed
 
 
 def test_a_small_file_of_many_rows_streams_too(tmp_path, monkeypatch):

@@ -88,7 +88,7 @@ def table_from(data: str, options: dict[str, Any], streams: bool = False) -> Any
     if (table := example(data, given)) is not None:
         return table
     if asked or (data != "-" and (streams or not os.path.isfile(data)) and should_stream(data)):
-        return Scan(data, Options.checked(**given), on_cluster=scheduler is not None)
+        return Scan(data, Options.checked(**given), on_cluster=scheduler is not None, asked=asked)
     return frame_of(data, Options.checked(**given), read_only=True)
 
 

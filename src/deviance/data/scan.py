@@ -13,7 +13,7 @@ from deviance.data.database import is_database
 from deviance.data.opening import opened
 from deviance.data.options import Options
 from deviance.data.read import read
-from deviance.data.stream import Dataset, streamed_table
+from deviance.data.stream import Dataset, gathered_table, streamed_table
 from deviance.data.table import Table
 from deviance.runtime.errors import DevianceError, listing
 
@@ -35,9 +35,11 @@ def scan(source: Any, **options: Any) -> "Scan":
 class Scan:
     """Pass it wherever a table goes. Text is parsed, or the query run, once, when it is first needed."""
 
-    def __init__(self, source: Any, options: Options, on_cluster: bool = False) -> None:
+    def __init__(self, source: Any, options: Options, on_cluster: bool = False, asked: bool = True) -> None:
         self._source, self._options, self._on_cluster = source, options, on_cluster
         self._orders: dict[str, str] = {}
+        # Text is long for what it holds, so a file that was too large to parse at once may well fit afterwards.
+        self._may_gather = not asked and not options.levels and "factor" not in options.types.values()
 
     def __repr__(self) -> str:
         return f"scan({'a query' if self._options.query else repr(self._source)})"  # a URL may hold a password
@@ -51,7 +53,10 @@ class Scan:
         return self._dataset.starts[-1]
 
     def _table(self) -> Table:
-        table = streamed_table(self._dataset)
+        gathers = (
+            self._may_gather and os.path.isfile(os.path.expanduser(self._source)) and format_of(self._source) == "text"
+        )
+        table = (gathered_table(self._dataset) if gathers else None) or streamed_table(self._dataset)
         return replace(table, date_formats=self._orders | self._options.given_formats)
 
     @cached_property

@@ -7,7 +7,9 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from deviance.data.arrow import is_numeric
 from deviance.data.columns import Column, Factor, Numbers, gaps_in
 from deviance.data.convert import to_column
 from deviance.data.source import Source, add, not_in_memory
@@ -253,6 +255,21 @@ class Stream(Source[T]):
         found = self._found_first()
         assert found is not None
         return found.value
+
+
+def gathered_table(dataset: Dataset) -> Table | None:
+    """In memory, with each column read when it is first needed; or None if they would not all fit."""
+    if not 0 < (size := dataset.starts[-1]) * len(dataset.names) <= MOST_HELD:
+        return None
+
+    def column(name: str) -> Column:
+        pieces = [run.values(name) for each in dataset.partitions for run in each.runs([name], each.size)]
+        if len({piece.type for piece in pieces}) > 1 and all(is_numeric(piece.type) for piece in pieces):
+            pieces = [piece.cast(pa.float64(), safe=False) for piece in pieces]
+        joined = pa.concat_tables((pa.table([piece], [name]) for piece in pieces), promote_options="permissive")
+        return to_column(joined.column(0), name)
+
+    return Table(positions_by_name(tuple(dataset.names)), Source([Chunk(size, 0, column)]), size)
 
 
 def streamed_table(dataset: Dataset) -> Table:

@@ -23,4 +23,8 @@ def file_table(path: Any, options: Options | None = None) -> Table:
     from deviance.data.scan import Scan, should_stream
 
     options = options or Options()
-    return Scan(path, options)._table() if should_stream(path) else as_table(frame_of(path, options, read_only=True))
+    return (
+        Scan(path, options, asked=False)._table()
+        if should_stream(path)
+        else as_table(frame_of(path, options, read_only=True))
+    )

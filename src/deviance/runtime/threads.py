@@ -83,7 +83,7 @@ def _start_worker() -> None:
 
 @cache
 def _blas_libraries(with_scipy: bool) -> list[Any]:
-    """SciPy brings its own BLAS, which is found only once it is loaded. Describing a table never loads it."""
+    """SciPy brings its own BLAS, which is found only once it is loaded, so the answer is kept for before and after."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas").lib_controllers
