@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 from helpers import close, quietly
 from saved_models import KINDS, SAVED, observed, rows, schema
@@ -17,11 +18,16 @@ CURRENT = SAVED / f"version{current_version()}"
 def test_a_saved_file_opens_whole(path):
     expected, model = json.loads(path.with_suffix(".json").read_text()), dv.load(path)
     found = quietly(observed, model)
-    for name in ("predictions", "table"):
-        close(found.pop(name), expected.pop(name), 1e-9)
+    close(found.pop("predictions"), expected.pop("predictions"), 1e-9, rounding_of(model, path))
+    close(found.pop("table"), expected.pop("table"), 1e-9)
     assert found == expected
     assert len(dv.load(path, rows()).importance(repeats=1))
     assert quietly(model.refit, rows()[list(columns_of(model))]).n == model.n
+
+
+def rounding_of(model, path):
+    """Two terms of about 1e7 cancel in the aliased model, and each processor's BLAS rounds their sum in its own way."""
+    return np.spacing(model.coef["x"] * rows()["x"].max()) if path.stem == "aliased" else 1e-12
 
 
 def columns_of(model):
