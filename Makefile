@@ -1,10 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-OLDEST_PYTHON := 3.11
-NEWEST_PYTHON := 3.15
 
-.PHONY: demo test lint docs check-install test-oldest test-newest against-r bench
+.PHONY: demo test lint docs check-install test-oldest against-r bench
 
 demo: $(VENV)/.has-datasets
 	$(BIN)/deviance fit example:german "y ~ x1 + x2 + x3 + x5" --family binomial
@@ -24,23 +22,22 @@ docs: $(VENV)/.has-docs
 check-install: $(VENV)/.has-packaging
 	$(BIN)/python tools/check_install.py $(ONLY)
 
-# The two ends of what we support. Each tests an installed copy in a fresh environment, and uv finds or fetches its Python.
-test-oldest: END_PYTHON := $(OLDEST_PYTHON)
-test-oldest: RESOLUTION := lowest-direct
-test-newest: END_PYTHON := $(NEWEST_PYTHON)
-test-newest: RESOLUTION := highest
-test-oldest test-newest: test-%: $(VENV)/.has-packaging
-	$(BIN)/uv venv --quiet --clear --python $(END_PYTHON) .venv-$*
-	$(BIN)/uv pip install --quiet --python .venv-$* --resolution $(RESOLUTION) --reinstall-package deviance ".[test]"
-	.venv-$*/bin/pytest -q $(ONLY)
+test-oldest: $(VENV)/.has-packaging
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-oldest
+	$(BIN)/uv pip install --quiet --python .venv-oldest --resolution lowest-direct --reinstall-package deviance ".[test]"
+	.venv-oldest/bin/pytest -q $(ONLY)
 
 against-r: $(VENV)/.has-datasets
 	$(BIN)/python tools/against_r/run.py $(ONLY)
 
-# The peers hold NumPy back, so they get an environment of their own.
-bench:
-	$(MAKE) VENV=.venv-bench .venv-bench/.has-bench
-	.venv-bench/bin/python benchmarks/$(or $(SCRIPT),run).py $(ONLY)
+bench: $(VENV)/.has-bench .venv-peers/.has-peers
+	PEER_PYTHON=$(CURDIR)/.venv-peers/bin/python $(BIN)/python benchmarks/$(or $(SCRIPT),run).py $(ONLY)
+
+# These three peers have no builds for Python 3.15. uv finds or fetches the newest Python that suits them all.
+.venv-peers/.has-peers: $(VENV)/.has-packaging
+	$(BIN)/uv venv --quiet --clear --no-project --python 3.13 .venv-peers
+	$(BIN)/uv pip install --quiet --python .venv-peers glum rustystats ydf pandas pyarrow
+	touch $@
 
 # Installs the project with one of its extras.
 $(VENV)/.has-%: pyproject.toml

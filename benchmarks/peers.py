@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 RSCRIPT = os.environ.get("RSCRIPT") or shutil.which("Rscript")
+FOREST_SIZE = 100
 
 
 def formula_of(table):
@@ -39,6 +40,19 @@ def glum(table, family):
     dispersion = {"dispersion": 1} if family == "binomial" else {}
     errors = model.std_errors(frame, table["y"], robust=False, expected_information=True, **dispersion)
     return np.append(model.intercept_, model.coef_), errors
+
+
+def glum_errors(options, *rows):
+    from glum import GeneralizedLinearRegressor
+
+    model = GeneralizedLinearRegressor(alpha=0, drop_first=True, **options)
+    return model.fit(*rows).std_errors(*rows, robust=False, expected_information=True)
+
+
+def glum_net(*rows):
+    from glum import GeneralizedLinearRegressorCV
+
+    return GeneralizedLinearRegressorCV(family="binomial", l1_ratio=0.5).fit(*rows)
 
 
 def scikit_learn(table, family):
@@ -79,6 +93,26 @@ def firthmodels(table):
     limits, p = model.conf_int(method="pl"), model.lrt().lrt_pvalues_
     figures = np.append(model.coef_, model.intercept_), None, *limits.T, p
     return [None if each is None else np.roll(each, 1) for each in figures]  # its intercept comes last
+
+
+def is_number(table):
+    return table["y"].dtype == float
+
+
+def settings(table):
+    """randomForest's `mtry` and node size."""
+    columns = table.shape[1] - 1
+    return (max(columns // 3, 1), 5) if is_number(table) else (int(columns**0.5), 1)
+
+
+def ydf(table):
+    import ydf
+
+    task, (mtry, size) = ydf.Task.REGRESSION if is_number(table) else ydf.Task.CLASSIFICATION, settings(table)
+    options = {"num_candidate_attributes": mtry, "min_examples": (size + 1) // 2, "max_depth": -1}
+    learner = ydf.RandomForestLearner("y", task, num_trees=FOREST_SIZE, **options)
+    scores = learner.train(table, verbose=0).self_evaluation()
+    return [np.array([scores.rmse**2 if is_number(table) else 1 - scores.accuracy])]
 
 
 def in_r(table, expression, repeats, setup=""):

@@ -3,17 +3,17 @@
 python benchmarks/run.py [NAME ...] runs the workloads whose names contain any of the words.
 """
 
-import statistics
 import sys
-import time
 import tracemalloc
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
+import apart
 import numpy as np
 import peers
+from apart import timed
 from files import FILES
 from network import NETWORK
 from scores import SCORES
@@ -127,17 +127,6 @@ def diagnostics():
             print(f"diagnostics, {family}: {job.__name__} {cost * 1e3:,.0f} ms, {cost / seconds:.1f} fits")
 
 
-def timed(job, repeats):
-    """The median time after one run to warm up, and the answer."""
-    answer, seconds = job(), []
-    time.sleep(0.3)  # for the idle threads of whatever ran before to stop spinning
-    for _ in range(repeats):
-        start = time.perf_counter()
-        job()
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds), answer
-
-
 def peak_memory(job):
     tracemalloc.start()
     job()
@@ -153,11 +142,17 @@ def disagreement(ours, theirs):
     return f"differs by {gap:.0e} se", gap < 0.01
 
 
+def timed_peer(name, job, repeats):
+    if name not in apart.PEERS:
+        return timed(job, repeats)
+    return apart.call(timed, job, repeats) if apart.PYTHON else None
+
+
 def run(workload):
     table = workload.table()
     seconds, ours = timed(partial(workload.ours, table), workload.repeats)
     peer_repeats = workload.repeats if workload.repeats > 5 else 3 if workload.repeats == 5 else 1
-    results = {name: timed(partial(job, table), peer_repeats) for name, job in workload.python_peers.items()}
+    results = {name: timed_peer(name, partial(job, table), peer_repeats) for name, job in workload.python_peers.items()}
     results |= {
         name: peers.in_r(table, code, peer_repeats, workload.r_setup) for name, code in workload.r_peers.items()
     }
@@ -166,7 +161,7 @@ def run(workload):
     times, agree = [], True
     for name, result in results.items():
         if result is None:
-            print(f"  {name:<14}skipped: it needs R")
+            print(f"  {name:<14}skipped: it needs {'PEER_PYTHON' if name in apart.PEERS else 'R'}")
             continue
         words, agrees = (workload.compare or disagreement)(ours, result[1])
         times.append(result[0])

@@ -1,16 +1,14 @@
 """The workloads of trees and forests."""
 
 from functools import partial
-from importlib.util import find_spec
 
 import numpy as np
 import peers
+from peers import FOREST_SIZE, is_number, settings
 from selection import workload
 from tables import make_table
 
 import deviance as dv
-
-FOREST_SIZE = 100
 
 
 def tree(table):
@@ -22,16 +20,6 @@ def same_subtrees(ours, theirs):
     """Deep in a tree splits tie, and rpart chooses among them by rounding. So compare the curves, not their rows."""
     gap = max(np.max(np.abs(np.interp(theirs[0], ours[0], ours[k]) - theirs[k])) for k in (1, 2))
     return f"pruning table differs by {gap:.0e}", gap < 0.01
-
-
-def is_number(table):
-    return table["y"].dtype == float
-
-
-def settings(table):
-    """randomForest's `mtry` and node size."""
-    columns = table.shape[1] - 1
-    return (max(columns // 3, 1), 5) if is_number(table) else (int(columns**0.5), 1)
 
 
 def forest(table):
@@ -49,16 +37,6 @@ def scikit_learn_forest(table, oob_score):
 def scikit_learn(table):
     unexplained = 1 - scikit_learn_forest(table, True).oob_score_
     return [np.array([unexplained * table["y"].var() if is_number(table) else unexplained])]
-
-
-def ydf(table):
-    import ydf
-
-    task, (mtry, size) = ydf.Task.REGRESSION if is_number(table) else ydf.Task.CLASSIFICATION, settings(table)
-    options = {"num_candidate_attributes": mtry, "min_examples": (size + 1) // 2, "max_depth": -1}
-    learner = ydf.RandomForestLearner("y", task, num_trees=FOREST_SIZE, **options)
-    scores = learner.train(table, verbose=0).self_evaluation()
-    return [np.array([scores.rmse**2 if is_number(table) else 1 - scores.accuracy])]
 
 
 def as_accurate(ours, theirs):
@@ -87,7 +65,7 @@ RPART = """
     subtrees <- rpart::rpart(f, d, cp = 1e-4, xval = rep_len(1:10, nrow(d)))$cptable
     list(subtrees[, "nsplit"], subtrees[, "rel error"], subtrees[, "xerror"])
 """
-FOREST_PEERS = {"scikit-learn": scikit_learn} | ({"YDF": ydf} if find_spec("ydf") else {})
+FOREST_PEERS = {"scikit-learn": scikit_learn, "YDF": peers.ydf}
 TABLES = {
     "classes": partial(make_table, 100_000, 20, seed=61),
     "numbers": partial(make_table, 100_000, 20, (), "number", seed=62),

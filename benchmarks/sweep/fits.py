@@ -1,9 +1,12 @@
 """Fitting, choosing and validating."""
 
+from functools import partial
+
+import apart
 import firthmodels
 import formulaic
-import glum
 import numpy as np
+import peers
 import statsmodels.api as sm
 from sklearn import ensemble, linear_model, model_selection, neural_network, tree
 from sklearn.pipeline import make_pipeline
@@ -17,13 +20,21 @@ SOME = ("narrow", "text", "gaps", "weights", "levels")
 NO_LEVELS = ("narrow", "wide", "text", "gaps", "weights", "interactions")
 
 
-def glum_fit(case, response, family, link="auto"):
+def glum(fit, rows_of):
+    """Its rows are made in this process and fitted in another. Both are timed, but not their passage."""
+
+    def side(case):
+        apart.call(apart.keep, partial(fit, *rows_of(case)))
+        return lambda: (rows_of(case), apart.call(apart.run_kept))
+
+    return {"glum": side} if apart.PYTHON else {}
+
+
+def glum_arguments(case, response, family, link):
     frame = case.complete()
     frame = frame.astype(dict.fromkeys(case.factors, "category"))
-    terms = {"formula": case.terms} if case.shape == "interactions" else {}
-    model = glum.GeneralizedLinearRegressor(family=family, link=link, alpha=0, drop_first=True, **terms)
-    rows = frame[case.names], frame[response], frame["w"] if case.weights else None
-    return model.fit(*rows).std_errors(*rows, robust=False, expected_information=True)
+    options = {"family": family, "link": link} | ({"formula": case.terms} if case.shape == "interactions" else {})
+    return options, frame[case.names], frame[response], frame["w"] if case.weights else None
 
 
 def regression(name, response, family, theirs, link=None):
@@ -31,16 +42,20 @@ def regression(name, response, family, theirs, link=None):
         name,
         whole(lambda case: case.fit(dv.glm, response, family=family, link=link).se),
         {
-            "glum": whole(lambda case: glum_fit(case, response, family, link or "auto")),
+            **glum(peers.glum_errors, lambda case: glum_arguments(case, response, family, link or "auto")),
             "statsmodels": whole(lambda case: case.statsmodels(response, theirs).fit().bse),
         },
     )
 
 
+def scaled_arrays(case, response="y", dense=False):
+    design, y, weights = case.arrays(response, dense)
+    return StandardScaler(with_mean=isinstance(design, np.ndarray)).fit_transform(design), y, weights
+
+
 def learned(make, response="y", dense=False, scaled=False):
     def fit(case):
-        design, y, weights = case.arrays(response, dense)
-        design = StandardScaler(with_mean=isinstance(design, np.ndarray)).fit_transform(design) if scaled else design
+        design, y, weights = scaled_arrays(case, response, dense) if scaled else case.arrays(response, dense)
         return make().fit(design, y, **({} if weights is None else {"sample_weight": weights}))
 
     return whole(fit)
@@ -155,7 +170,7 @@ FITS = [
     Job(
         "elastic_net, logistic",
         whole(lambda case: case.fit(dv.elastic_net, alpha=0.5, folds=5, seed=1)),
-        {"glum": learned(lambda: glum.GeneralizedLinearRegressorCV(family="binomial", l1_ratio=0.5), scaled=True)},
+        glum(peers.glum_net, scaled_arrays),
         (*NO_LEVELS, "levels"),
         large_shapes=("narrow",),
     ),

@@ -89,7 +89,7 @@ def fastest_peer(job, case, ours):
             results.append((seconds_of(side, case, limit), name, False))
         except _OutOfTime:
             results.append((limit, name, True))
-        except (TooLarge, MemoryError):
+        except TooLarge, MemoryError:
             continue
         except Exception as error:
             print(f"  ({name} failed at {job.name}: {type(error).__name__}: {str(error)[:80]})")

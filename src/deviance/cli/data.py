@@ -9,6 +9,9 @@ import click
 
 import deviance
 from deviance.runtime.errors import DevianceError
+lazy from deviance.data.options import Options
+lazy from deviance.data.read import frame_of
+lazy from deviance.data.scan import Scan, should_stream
 
 
 def pairs(ctx: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str] | None:
@@ -78,10 +81,6 @@ def table_from(data: str, options: dict[str, Any], streams: bool = False) -> Any
 
     `streams` says that the job can work in passes, as it then does on several files or a large one.
     """
-    from deviance.data.options import Options
-    from deviance.data.read import frame_of
-    from deviance.data.scan import Scan, should_stream
-
     given, scheduler, asked = read_options(options), options.pop("scheduler", None), options.pop("stream", False)
     if scheduler is not None:
         click.get_current_context().with_resource(_client(scheduler))

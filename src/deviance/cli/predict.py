@@ -8,6 +8,8 @@ import click
 import deviance
 from deviance.cli.data import data_options, example, read_options
 from deviance.cli.running import check_apart, running
+lazy from deviance.data.options import Options
+lazy from deviance.store.scoring import Scoring
 
 
 @click.command()
@@ -41,9 +43,6 @@ def predict(
     example:german.
     The new columns are predicted and, for classes, p_CLASS.
     """
-    from deviance.data.options import Options
-    from deviance.store.scoring import Scoring
-
     output, given = None if output == "-" else output, read_options(options)
     for noun, source in (("model", model), ("data", data)):
         check_apart(output or sys.stdout, noun, source)

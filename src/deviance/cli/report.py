@@ -2,6 +2,7 @@
 
 import os
 from typing import Any
+lazy from dataclasses import replace
 
 import click
 
@@ -9,6 +10,11 @@ from deviance.cli.data import data_options, read_options, table_from
 from deviance.cli.models import model_from, model_options
 from deviance.cli.running import check_apart, running
 from deviance.runtime.errors import DevianceError
+lazy from deviance.data.scan import is_several
+lazy from deviance.report.page import check_target, write_report
+lazy from deviance.report.page.code import Given, Origin
+lazy from deviance.report.page.plan import resampling_for
+lazy from deviance.validation.resampling import kfold
 
 
 @click.command()
@@ -33,13 +39,6 @@ def report(
     **options: Any,
 ) -> None:
     """Fit FORMULA to DATA, validate it, and write a report as one HTML page."""
-    from dataclasses import replace
-
-    from deviance.data.scan import is_several
-    from deviance.report.page import check_target, write_report
-    from deviance.report.page.plan import resampling_for
-    from deviance.validation.resampling import kfold
-
     check_apart(output, "data", data)
     check_apart(output, "model", formula)
     check_target(output)
@@ -56,8 +55,6 @@ def report(
 
 def _origin(data: str, given: dict[str, Any]) -> Any:
     """How the page's code reads the table. A database's address and query, and a file's folder, stay out of it."""
-    from deviance.report.page.code import Given, Origin
-
     if data.startswith("example:"):
         return Origin("dataset", data.removeprefix("example:"))
     if "query" in given or not os.path.isfile(data):

@@ -13,6 +13,7 @@ from typing import Any
 import click
 
 from deviance.runtime.errors import DevianceError, collecting_warnings
+lazy from deviance.data.scan import files_of, is_several
 
 
 @contextmanager
@@ -40,8 +41,6 @@ def _load_libraries(module: str) -> None:
 
 def check_apart(output: Any, noun: str, source: str) -> None:
     """That a path or stream to be written is not a file to be read."""
-    from deviance.data.scan import files_of, is_several
-
     if (target := _file_at(output)) is None:
         return
     file = sys.stdin if source == "-" else re.sub(r"^sqlite[\w+]*:///([^?]*).*", r"\1", source)
@@ -53,6 +52,6 @@ def _file_at(place: Any) -> tuple[int, int] | None:
     """What identifies the ordinary file behind a path or a stream, if there is one."""
     try:
         found = os.stat(os.path.expanduser(place) if isinstance(place, str) else place.fileno())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return (found.st_dev, found.st_ino) if stat.S_ISREG(found.st_mode) else None

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy import pyarrow.parquet
 
 from deviance.data import blocks
 from deviance.data.arrow import counters_in, with_counters
@@ -116,8 +117,6 @@ def _with_types(tables: Iterable[pa.Table], name: str, options: Options) -> Iter
 
 
 def _parquet_runs(source: Input) -> Iterator[pa.Table]:
-    import pyarrow.parquet
-
     with source.parsing():
         file = pyarrow.parquet.ParquetFile(source.seekable(), buffer_size=1 << 16, pre_buffer=False)
         if not file.metadata.num_rows:

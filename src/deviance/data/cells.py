@@ -36,7 +36,7 @@ class Spelling:
     orders: dict[str, str] = field(default_factory=dict)  # and its order of day and month
 
     @staticmethod
-    def of(options: Options, semicolons: bool = False) -> "Spelling":
+    def of(options: Options, semicolons: bool = False) -> Spelling:
         return Spelling(options.missing, options.decimal, semicolons, options.magnitude, options.date_formats)
 
     @property

@@ -13,6 +13,7 @@ from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.optimization import cull
 from dask.task_spec import Alias, DataNode, Task, TaskRef
+lazy import dask.dataframe
 
 from deviance.data.convert import labels_of
 from deviance.data.snapshots import column_reader
@@ -152,8 +153,6 @@ class FrameDataset(ClusterDataset):
         return self._projected[wanted]
 
     def by_row(self, job: Job, example: Any) -> Any:
-        import dask.dataframe
-
         graph, _, keys = self._tasks(partial(_joined, example.iloc[:0]), job, range(len(self.partitions)))
         layers = HighLevelGraph.from_collections(name := keys[0][0], graph)
         parts = [Delayed(key, layers, layer=name) for key in keys]

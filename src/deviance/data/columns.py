@@ -101,7 +101,7 @@ def as_number(value: Any) -> float:
     """The number that a level spells, or NaN."""
     try:
         return math.nan if isinstance(value, str) and "_" in value else float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return math.nan
 
 

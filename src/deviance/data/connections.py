@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, quote_plus
 
+lazy import sqlalchemy as sa
+
 from deviance.data.statements import check_given, check_only_reads, for_binding
 from deviance.runtime.errors import DevianceError, listing
 
@@ -77,8 +79,6 @@ def _opened(source: Any, stack: ExitStack, secrets: list[str]) -> Any:
         return source
     if isinstance(source, str | os.PathLike) and (os.path.isfile(source) or not URL.match(os.fspath(source))):
         return stack.enter_context(closing(_sqlite_file(source)))
-    import sqlalchemy as sa
-
     if isinstance(source, sa.Engine | sa.Connection):
         secrets += _secrets_in(source.engine.url)
     elif isinstance(source, str | os.PathLike | sa.URL):
@@ -127,15 +127,13 @@ def _sqlite_file(name: Any) -> sqlite3.Connection:
 
 
 def _parsed(text: str) -> Any:
-    import sqlalchemy as sa
-
     # After a stray @, part of the password would be taken for the host, and sent to a name server.
     rest = text.partition("://")[2]
     if not text.startswith("sqlite") and re.search(r":.*@.*@|\?.*=.*@", rest, re.DOTALL):
         raise DevianceError(_BAD_URL)
     try:
         return sa.make_url(text.strip())
-    except (sa.exc.ArgumentError, ValueError):
+    except sa.exc.ArgumentError, ValueError:
         raise DevianceError(_BAD_URL) from None
 
 
@@ -167,8 +165,6 @@ def _in_sqlite(
 
 
 def _on_server(connection: Any, query: str, params: Any, stack: ExitStack) -> tuple[list[str], FetchMany]:
-    import sqlalchemy as sa
-
     check_only_reads(query, connection.dialect.name)
     _begin_what_is_undone(connection, stack)
     statement, values = for_binding(query, params, connection.dialect.name)

@@ -23,7 +23,7 @@ class UnusableColumn(DevianceError):
     """It holds lists, complex numbers or the like."""
 
     @staticmethod
-    def holding(name: str, kind: object) -> "UnusableColumn":
+    def holding(name: str, kind: object) -> UnusableColumn:
         return UnusableColumn(f"Column {name!r} holds {kind}. Convert it to numbers, text or logicals.")
 
 

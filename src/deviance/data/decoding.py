@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from itertools import islice
 
 import numpy as np
+lazy import chardet
 
 from deviance.data.opening import Bytes
 from deviance.runtime.errors import DevianceError
@@ -58,7 +59,7 @@ def _codec(encoding: str) -> codecs.CodecInfo:
     try:
         "".encode(encoding)  # refuses codecs that are not for text
         return codecs.lookup(encoding)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise DevianceError(f"There is no encoding {encoding!r}. Try utf-8, cp949 or cp1252.") from None
 
 
@@ -67,8 +68,6 @@ def _detected(data: Bytes, name: str) -> str | None:
     telling = data[:4096] if b"\0" in data[:4096] else _words(_lines_beyond_ascii(data))
     if not telling:
         return None
-    import chardet
-
     encoding = chardet.detect(telling, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise DevianceError(f"{name} is not text in a known encoding. Save it as CSV, or pass encoding=.")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import pyarrow as pa
+lazy import pyarrow.parquet
 
 from deviance.data import quick
 from deviance.data.arrow import as_floats, is_numeric, with_plain_factors
@@ -86,8 +87,6 @@ def _read_text(source: Input, options: Options) -> tuple[pa.Table, Spelling]:
 
 
 def _read_parquet(source: Input, options: Options) -> pa.Table:
-    import pyarrow.parquet
-
     with source.parsing(), source.for_arrow() as file:
         return pyarrow.parquet.ParquetFile(file, pre_buffer=False).read(use_threads=thread_count() > 1)
 

@@ -20,7 +20,7 @@ class Moments:
     squares: float = math.nan  # about the mean
 
     @staticmethod
-    def of(values: Array) -> "Moments":
+    def of(values: Array) -> Moments:
         if len(values) and math.isnan(low := float(values.min())):
             return Moments.of(values[~np.isnan(values)])
         if not len(values):
@@ -36,7 +36,7 @@ class Moments:
         squares = float(np.square(deviations, out=deviations).sum()) - count * shift * shift
         return Moments(count, low, high, origin, shift, max(squares, 0.0))
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: Moments) -> Moments:
         if not (self.count and other.count):
             return self if self.count else other
         count, low, high = self.count + other.count, min(self.low, other.low), max(self.high, other.high)

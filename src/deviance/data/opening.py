@@ -13,14 +13,14 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, TypeAlias
+from typing import Any
 
 import pyarrow as pa
 
 from deviance.runtime.errors import DevianceError
 from deviance.runtime.files import checked_path
 
-Bytes: TypeAlias = bytes | mmap.mmap
+type Bytes = bytes | mmap.mmap
 
 _WORTH_MAPPING = 1 << 18  # bytes
 _PACKINGS: dict[bytes, Callable[[Any], Any]] = {
@@ -83,7 +83,7 @@ class Input:
         """Around a library's reader, which may fail in any way on a damaged file."""
         try:
             yield
-        except (DevianceError, MemoryError):
+        except DevianceError, MemoryError:
             raise
         except Exception as error:
             cause = " ".join(str(error).split()).rstrip(".")[:200] or type(error).__name__

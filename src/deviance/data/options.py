@@ -36,7 +36,7 @@ class Options:
     every_row: bool = False  # rows of empty cells are kept, so that predictions line up with the file
 
     @staticmethod
-    def checked(**given: Any) -> "Options":
+    def checked(**given: Any) -> Options:
         options = Options(**{name: value for name, value in given.items() if value is not None})
         _check_shapes(options)
         if options.decimal is not None:
@@ -74,7 +74,7 @@ class Options:
             if name not in names:
                 raise DevianceError(f"The data has no column {name!r}. {suggestion(name, names)}")
 
-    def only(self, names: Collection[str]) -> "Options":
+    def only(self, names: Collection[str]) -> Options:
         """Those that concern these columns."""
         types = {name: kind for name, kind in self.types.items() if name in names}
         levels = {name: each for name, each in self.levels.items() if name in names}

@@ -101,7 +101,7 @@ class _Range:
             return [ordered[start:stop].copy()]
         return np.diff(ordered[start:stop].searchsorted(self.edges), append=stop - start)
 
-    def narrowed(self, seen: Any, rank: int) -> "_Range":
+    def narrowed(self, seen: Any, rank: int) -> _Range:
         if self.count <= _FEW:
             key = _key(np.partition(np.concatenate(seen), rank - self.before)[rank - self.before])
             return replace(self, low=key, high=key)

@@ -43,10 +43,10 @@ class _Object:
     def classes(self) -> list[Any]:
         return self.texts("class")
 
-    def child(self, node: Any) -> "_Object":
+    def child(self, node: Any) -> _Object:
         return _Object(node.referenced_object or node, self.encoding)
 
-    def pairs(self) -> Iterator[tuple[Any, "_Object"]]:
+    def pairs(self) -> Iterator[tuple[Any, _Object]]:
         """The named members of a workspace, of a list of attributes, or of an ordinary list."""
         if self.type == "VEC":
             names = self.texts("names") or [str(at + 1) for at in range(len(self.node.value))]
@@ -56,7 +56,7 @@ class _Object:
             yield self._text(self.child(rest.node.tag).node.value), self.child(rest.node.value[0])
             rest = self.child(rest.node.value[1])
 
-    def attribute(self, name: str) -> "_Object | None":
+    def attribute(self, name: str) -> _Object | None:
         return dict(self.child(self.node.attributes).pairs()).get(name) if self.node.attributes else None
 
     def texts(self, attribute: str) -> list[Any]:

@@ -16,13 +16,16 @@ from deviance.data.read import read
 from deviance.data.stream import Dataset, gathered_table, streamed_table
 from deviance.data.table import Table
 from deviance.runtime.errors import DevianceError, listing
+lazy from deviance.data.cluster import ClusterDataset
+lazy from deviance.data.parquet import row_groups, size_in_memory
+lazy from deviance.data.spool import spooled
 
 LARGE = 200 << 20  # bytes, past which a file streams by itself
 _PACKED_RATIO = 4  # about how much a compressed file grows when read
 _MOST_SHRUNK = 1_000  # and at most a Parquet file, whose small ones are not worth opening twice
 
 
-def scan(source: Any, **options: Any) -> "Scan":
+def scan(source: Any, **options: Any) -> Scan:
     """As `read`, but the table stays on disk, so it may be larger than memory.
 
     `source` is a file, a glob, a folder, a list of files, or a database with `query=`. It is read when used.
@@ -61,8 +64,6 @@ class Scan:
 
     @cached_property
     def _dataset(self) -> Dataset:
-        from deviance.data.parquet import row_groups
-
         if not isinstance(self._source, list | tuple) and is_database(self._source):
             return self._spooled([self._source])
         root, paths = files_of(self._source)
@@ -71,14 +72,10 @@ class Scan:
         names, partitions = row_groups(paths, root, self._options)
         self._options.check_named(shared := shared_names(names))
         if self._on_cluster:
-            from deviance.data.cluster import ClusterDataset
-
             return ClusterDataset(shared, partitions)
         return Dataset(shared, partitions)
 
     def _spooled(self, sources: list[Any]) -> Dataset:
-        from deviance.data.spool import spooled
-
         names, partitions = spooled(sources, self._options, self._orders)
         return Dataset(shared_names(names), partitions)
 
@@ -158,7 +155,5 @@ def should_stream(source: Any) -> bool:
     if (size := os.path.getsize(path)) * _MOST_SHRUNK <= LARGE or is_database(source):
         return False
     if (kind := format_of(path)) == "Parquet":
-        from deviance.data.parquet import size_in_memory
-
         return size_in_memory(path) > LARGE
     return kind == "text" and size * (_PACKED_RATIO if path.endswith((".gz", ".bz2", ".xz")) else 1) > LARGE

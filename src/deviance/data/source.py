@@ -5,20 +5,18 @@ Everything that learns from rows goes through `reduce`, so it works however the 
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
+
+lazy import pandas as pd
 
 from deviance.runtime.errors import DevianceError
 from deviance.runtime.threads import ordered_map
-
-T = TypeVar("T")
-U = TypeVar("U")
-V = TypeVar("V")
 
 
 def add(first: Any, second: Any) -> Any:
     """The sum of two partial results: numbers, arrays, or tuples of them. Lists are joined."""
     if isinstance(first, tuple):
-        return tuple(map(add, first, second))
+        return tuple(map(add, first, second, strict=True))
     return None if first is None else first + second
 
 
@@ -30,7 +28,7 @@ def not_in_memory(what: str) -> DevianceError:
     )
 
 
-class Source(Generic[T]):
+class Source[T]:
     """Parts held in memory, or built from what is held on each pass."""
 
     is_streamed = False
@@ -39,18 +37,18 @@ class Source(Generic[T]):
         self._held = held
         self._build = build
 
-    def map(self, function: Callable[[T], U]) -> "Source[U]":
+    def map[U](self, function: Callable[[T], U]) -> Source[U]:
         """The function of each part, computed once and kept."""
         return Source([function(self.first())] if len(self._held) == 1 else list(self._apply(function)))
 
-    def view(self, function: Callable[[T], U]) -> "Source[U]":
+    def view[U](self, function: Callable[[T], U]) -> Source[U]:
         """The function of each part, computed afresh on every pass."""
         return Source(self._held, self._after_building(function))
 
-    def split(self, cut: Callable[[T], Iterable[U]]) -> "Source[U]":
+    def split[U](self, cut: Callable[[T], Iterable[U]]) -> Source[U]:
         return Source([piece for pieces in self._apply(cut) for piece in pieces])
 
-    def reduce(self, function: Callable[[T], V], merge: Callable[[V, V], V] = add) -> V:
+    def reduce[V](self, function: Callable[[T], V], merge: Callable[[V, V], V] = add) -> V:
         """Merges in the order of the parts, so the result is the same on any number of threads."""
         if len(self._held) == 1:
             return function(self.first())
@@ -60,14 +58,12 @@ class Source(Generic[T]):
         """All the parts at once, for work that needs them in memory."""
         return list(self._apply(lambda part: part))
 
-    def kept(self) -> "Source[T]":
+    def kept(self) -> Source[T]:
         """These parts, which are few, held in memory from now on."""
         return self
 
     def by_row(self, function: Callable[[T], Any]) -> Any:
         """Each part's pandas result in one."""
-        import pandas as pd
-
         return pd.concat(self.reduce(lambda part: [function(part)]))
 
     @property
@@ -77,9 +73,9 @@ class Source(Generic[T]):
     def first(self) -> T:
         return self._held[0] if self._build is None else self._build(self._held[0])
 
-    def _apply(self, function: Callable[[T], U]) -> Iterable[U]:
+    def _apply[U](self, function: Callable[[T], U]) -> Iterable[U]:
         return ordered_map(self._after_building(function), self._held)
 
-    def _after_building(self, function: Callable[[T], U]) -> Callable[[Any], U]:
+    def _after_building[U](self, function: Callable[[T], U]) -> Callable[[Any], U]:
         build = self._build
         return function if build is None else lambda held: function(build(held))

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -16,10 +16,6 @@ from deviance.data.source import Source, add, not_in_memory
 from deviance.data.table import INDEX, Chunk, Table, positions_by_name
 from deviance.runtime.errors import DevianceError
 from deviance.runtime.threads import Computing, ordered_map
-
-T = TypeVar("T")
-U = TypeVar("U")
-V = TypeVar("V")
 
 HEAD_ROWS = 10_000
 CHUNK_CELLS = 3_000_000
@@ -72,11 +68,11 @@ class Dataset:
         """A column's values in the first rows."""
         return next(iter(self.partitions[0].runs([name], HEAD_ROWS))).values(name)
 
-    def run(self, job: "Job", which: Sequence[int]) -> Any:
+    def run(self, job: Job, which: Sequence[int]) -> Any:
         """The merged result of the job on these partitions."""
         return job.merged(ordered_map(lambda at: job(self.partitions[at], self.starts[at]), which))
 
-    def by_row(self, job: "Job", example: Any) -> Any:
+    def by_row(self, job: Job, example: Any) -> Any:
         """A job's pandas results for all the partitions, as one."""
         return pd.concat(self.run(job, range(len(self.partitions))).value)
 
@@ -196,7 +192,7 @@ class Reading:
         return found
 
 
-class Stream(Source[T]):
+class Stream[T](Source[T]):
     """Parts that are made from each chunk as it is read. None is kept between passes."""
 
     is_streamed = True
@@ -209,14 +205,14 @@ class Stream(Source[T]):
         """A function on its way to a worker may refer to its stream, but has no use for it there."""
         return Source, ((),)
 
-    def map(self, function: Callable[[T], U]) -> Source[U]:
+    def map[U](self, function: Callable[[T], U]) -> Source[U]:
         return self.view(function)
 
-    def view(self, function: Callable[[T], U]) -> Source[U]:
+    def view[U](self, function: Callable[[T], U]) -> Source[U]:
         parts = self._parts
         return Stream(self.reading, lambda chunk: parts(chunk).view(function))
 
-    def split(self, cut: Callable[[T], Iterable[U]]) -> Source[U]:
+    def split[U](self, cut: Callable[[T], Iterable[U]]) -> Source[U]:
         parts = self._parts
         return Stream(self.reading, lambda chunk: parts(chunk).split(cut))
 
@@ -224,7 +220,7 @@ class Stream(Source[T]):
         parts = self._parts
         return lambda chunk: None if (found := parts(chunk)).is_empty else Found(action(found))
 
-    def reduce(self, function: Callable[[T], V], merge: Callable[[V, V], V] = add) -> V:
+    def reduce[V](self, function: Callable[[T], V], merge: Callable[[V, V], V] = add) -> V:
         found = self.reading.everywhere(self._work(lambda parts: parts.reduce(function, merge)), merge)
         if found is None:
             raise DevianceError("No rows are left.")

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Sequence
 from functools import reduce
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-Cells: TypeAlias = pa.ChunkedArray
+type Cells = pa.ChunkedArray
 
 TEXT = pa.large_string()  # as pandas holds it
 _WIDE_SPACES = b"\xc2\xe1\xe2\xe3"  # how the spaces beyond ASCII start

@@ -19,6 +19,9 @@ from deviance.data.snapshots import column_reader, copied, of_mapping, of_polars
 from deviance.data.source import Source, not_in_memory
 from deviance.runtime.errors import DevianceError, listing, suggestion
 from deviance.runtime.threads import ordered_map
+lazy from deviance.data.cluster import FrameDataset
+lazy from deviance.data.stream import streamed_table
+lazy from deviance.data.typed import file_table
 
 GIVEN_WEIGHTS = "(weights)"  # the column that holds weights passed as an array
 GIVEN_FOLDS = "(folds)"
@@ -54,7 +57,7 @@ class Table:
     size: int
     row_labels: pd.Index | None = None
     hidden: frozenset[str] = frozenset()  # columns that `.` leaves out
-    whole: "Table | None" = None  # what this is a resample of, which decides what looks like an identifier
+    whole: Table | None = None  # what this is a resample of, which decides what looks like an identifier
     units: Array | None = None  # for each row, a code that it shares with the rows that folds must keep it with
     start: int = 0  # how many rows come before it, if it is one chunk of a streamed table
     date_formats: Mapping[str, str] = field(default_factory=dict)  # how the file that it came from wrote its dates
@@ -64,7 +67,7 @@ class Table:
         return self.chunks.is_streamed
 
     @property
-    def parts(self) -> Source["Table"]:
+    def parts(self) -> Source[Table]:
         """Tables in memory that make up this one, for work that merges their results."""
         return self.chunks.view(self._alone) if self.is_streamed else Source([self])
 
@@ -77,15 +80,15 @@ class Table:
         """Of ordered positions in the table that it is a part of, its own, counted from its first row."""
         return positions[slice(*np.searchsorted(positions, [self.start, self.start + self.size]))] - self.start
 
-    def _alone(self, chunk: Chunk) -> "Table":
+    def _alone(self, chunk: Chunk) -> Table:
         chunks = Source[Chunk]([Chunk(chunk.size, 0, chunk.__getitem__)])
         return replace(self, chunks=chunks, size=chunk.size, start=chunk.start)
 
-    def labelled(self) -> "Table":
+    def labelled(self) -> Table:
         """One of `parts`, under the labels that its rows have in the streamed table."""
         return replace(self, row_labels=self.chunks.first()[INDEX])
 
-    def where(self, keep: Callable[["Table"], Array]) -> "Table":
+    def where(self, keep: Callable[[Table], Array]) -> Table:
         """The rows that a mask of each of `parts` marks, numbered afresh."""
         if not self.is_streamed:
             return self if (mask := keep(self)).all() else self.taken(np.flatnonzero(mask))
@@ -165,13 +168,13 @@ class Table:
             return replace(first, codes=np.concatenate([part.codes for part in parts]))
         return replace(first, values=np.concatenate([part.values for part in parts]))
 
-    def in_chunks(self, size: int) -> "Table":
+    def in_chunks(self, size: int) -> Table:
         def cut(chunk: Chunk) -> list[Chunk]:
             return [_part(chunk, start, min(start + size, chunk.size)) for start in range(0, chunk.size, size)]
 
         return replace(self, chunks=self.chunks.split(cut))
 
-    def taken(self, rows: Array, units: Array | None = None) -> "Table":
+    def taken(self, rows: Array, units: Array | None = None) -> Table:
         """These rows, in this order and with any repeats. `units` replaces the table's own."""
         units = self.units if units is None else units
         chunk = Chunk(len(rows), 0, lambda name: taken(self.column(name), rows))
@@ -223,15 +226,10 @@ def as_table(data: Any) -> Table:
     if isinstance(data, Table):
         return data
     if isinstance(data, str | os.PathLike):
-        from deviance.data.typed import file_table
-
         return file_table(data)
     if type(data).__module__ == "deviance.data.scan":
         return data._table()
     if is_dask(data):
-        from deviance.data.cluster import FrameDataset
-        from deviance.data.stream import streamed_table
-
         return streamed_table(FrameDataset(data if data.ndim == 2 else data.to_frame()))
     if isinstance(data, pd.Series):  # one row, as `frame.iloc[0]` gives it
         data = data.to_frame().T

@@ -7,6 +7,8 @@ from typing import Any
 from deviance.data.columns import Levels
 from deviance.data.options import Options
 from deviance.data.table import Table, as_table
+lazy from deviance.data.read import frame_of
+lazy from deviance.data.scan import Scan, should_stream
 
 
 def table_for(data: Any, kinds: Mapping[str, str | Levels]) -> Table:
@@ -19,9 +21,6 @@ def is_path(data: Any) -> bool:
 
 
 def file_table(path: Any, options: Options | None = None) -> Table:
-    from deviance.data.read import frame_of
-    from deviance.data.scan import Scan, should_stream
-
     options = options or Options()
     return (
         Scan(path, options, asked=False)._table()

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.interpolate import BSpline
 
 from deviance.data.columns import Array, Numbers
 from deviance.data.quantiles import quantiles
@@ -169,8 +170,6 @@ def _quantile_knots(arguments: Arguments, columns: Source[Array], count: int, bo
 
 
 def apply_spline(arguments: Arguments, x: Array, knots: Knots) -> Numbers:
-    from scipy.interpolate import BSpline
-
     degree, (low, high) = _spline_degree(arguments), knots.boundary
     # A knot on the boundary makes a basis function that is zero throughout, as in R.
     before, after = knots.inner.count(low), knots.inner.count(high)

@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import combinations
 
 import numpy as np
+lazy from scipy.sparse import csc_array
 
 from deviance.data.columns import Array
 from deviance.runtime.scratch import scratch
@@ -194,8 +195,6 @@ def _sums_by(codes: Array, values: Array, size: int) -> Array:
 
 def _rows_summed_by(codes: Array, weights: Array, size: int, matrix: Array) -> Array:
     """For each level, the weighted sum of the matrix's rows."""
-    from scipy.sparse import csc_array
-
     sets = 1 if weights.ndim == 1 else len(weights)
     indices = codes if sets == 1 else (codes[:, None] + np.arange(sets) * size).ravel()
     starts = np.arange(0, len(indices) + 1, sets)

@@ -52,7 +52,7 @@ class Blueprint:
         unseen: str = "error",
         observed: bool = False,
         weights: str | None = None,
-        only: "Array | Callable[[Chunk], Array] | None" = None,
+        only: Array | Callable[[Chunk], Array] | None = None,
     ) -> Source[Rows]:
         """The rows that can be scored. With `observed`, those that have a response too.
 

@@ -20,7 +20,7 @@ class Census:
     gaps: Counter[str] = field(default_factory=Counter)  # by variable
     undefined: Counter[str] = field(default_factory=Counter)  # gaps that a function made, by variable
 
-    def __add__(self, other: "Census") -> "Census":
+    def __add__(self, other: Census) -> Census:
         return Census(self.used + other.used, self.gaps + other.gaps, self.undefined + other.undefined)
 
     @property

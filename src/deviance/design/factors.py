@@ -32,7 +32,7 @@ class Tally:
     ordered: bool
 
     @staticmethod
-    def of(column: Column) -> "Tally":
+    def of(column: Column) -> Tally:
         factor = as_factor(column)
         labels = factor.labels
         counts = dict.fromkeys(labels, 0)
@@ -41,10 +41,10 @@ class Tally:
         return Tally(counts, dict(zip(labels, factor.levels, strict=True)), factor.declared, factor.ordered)
 
     @staticmethod
-    def over(table: Table, name: str) -> "Tally":
+    def over(table: Table, name: str) -> Tally:
         return table.chunks.reduce(lambda chunk: Tally.of(chunk[name]))
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         counts = self.counts | {text: self.counts.get(text, 0) + n for text, n in other.counts.items()}
         if len(counts) > _MOST_MERGED:
             raise TooManyLevels(f"A column has more than {_MOST_MERGED:,} distinct labels, too many for a factor.")

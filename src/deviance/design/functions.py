@@ -32,10 +32,10 @@ class Use:
     in_resample: bool = False  # which may miss a rare level
 
     def numbers(self) -> list[Numbers]:
-        return list(map(numeric, self.columns, self.nodes))
+        return list(map(numeric, self.columns, self.nodes, strict=True))
 
     def vectors(self) -> list[Column]:
-        return list(map(vector, self.columns, self.nodes))
+        return list(map(vector, self.columns, self.nodes, strict=True))
 
     def arrays(self) -> list[Array]:
         return [numeric(column, node).floats() for column, node in zip(self.vectors(), self.nodes, strict=True)]

@@ -53,7 +53,7 @@ class Layout:
     def columns_of(self, terms: Iterable[int]) -> list[int]:
         return [column for term in terms for column in self.spans[term]]
 
-    def only(self, terms: Sequence[int], intercept: bool) -> "Layout":
+    def only(self, terms: Sequence[int], intercept: bool) -> Layout:
         """Some of the terms, coded as they are here."""
         ends = list(itertools.accumulate((len(self.spans[term]) for term in terms), initial=int(intercept)))
         names = [INTERCEPT] * intercept + [self.names[column] for column in self.columns_of(terms)]

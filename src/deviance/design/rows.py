@@ -36,7 +36,7 @@ class Rows:
             return np.arange(self.positions.start, self.positions.stop)
         return self.positions
 
-    def taken(self, which: Array | slice) -> "Rows":
+    def taken(self, which: Array | slice) -> Rows:
         positions = self.positions[which] if isinstance(which, slice) else self.numbers[which]
         return Rows(
             positions,

@@ -2,6 +2,8 @@
 
 import re
 
+lazy from wcwidth import wcswidth
+
 LINE_WIDTH = 100
 
 
@@ -13,8 +15,6 @@ def printable(text: str) -> str:
 def width(text: str) -> int:
     if text.isascii():
         return len(text)
-    from wcwidth import wcswidth
-
     return wcswidth(printable(text))
 
 

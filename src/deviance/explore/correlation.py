@@ -15,6 +15,7 @@ from deviance.explore.pearson import Rows, correlation_table, correlations
 from deviance.explore.tables import Figures, Flagged, measured, table_with_rows, values_of, varies
 from deviance.runtime.errors import DevianceError, check_flag, is_within, listing
 from deviance.runtime.threads import Computing
+lazy from deviance.display.figures import tables
 
 Dropped = dict[int, tuple[int, float]]  # a column to the one that it is too like, and their correlation
 
@@ -38,8 +39,6 @@ class Correlated(Flagged, Plottable):
         return vars(self) | {"_matrix": partial(pd.DataFrame, self._matrix())}
 
     def _drawings(self) -> Drawings:
-        from deviance.display.figures import tables
-
         def draw(say: Say) -> Any:
             matrix = self._matrix().rename(index={name: f"* {name}" for name in self})
             cut = say("{:,} of {:,} columns, the flagged pairs first.", len(matrix), self._count)

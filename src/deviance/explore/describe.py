@@ -24,6 +24,7 @@ from deviance.explore.summaries import QUANTILES, summary_of, time_text
 from deviance.explore.tables import check_text, named, table_with_rows, usable
 from deviance.runtime.errors import DevianceError, counted, listing, suggestion
 from deviance.runtime.threads import Computing
+lazy from deviance.explore.figures import of_description
 
 Summaries = dict[str, dict[str, Any]]
 
@@ -37,7 +38,7 @@ _FIGURES = ["mean", "sd", *QUANTILES, "gmd", "info"]
 _NAME_OF_A_KEY = re.compile(r"(?i:(^|[\W_])(id|key|no))$|[a-z](Id|ID)$|번호$")
 
 
-def describe(data: Any, by: Any = None) -> "Description":
+def describe(data: Any, by: Any = None) -> Description:
     """Each column's counts, gaps, distinct values, quantiles, extremes and level shares.
 
     `by` names a column, or several, within whose groups to describe the others. A column of another kind than
@@ -61,7 +62,7 @@ def describe(data: Any, by: Any = None) -> "Description":
     return Description(whole, table.size, keys, within, [*notes, *_text_doubts(table, whole)])
 
 
-def _in_passes(table: Table, names: list[str], keys: list[str], notes: list[str]) -> "Description":
+def _in_passes(table: Table, names: list[str], keys: list[str], notes: list[str]) -> Description:
     def rows_of(key: Any) -> Table:
         return table.where(lambda part: np.isin(np.arange(part.size), _groups(part, keys).get(key, ())))
 
@@ -93,7 +94,7 @@ class Description(Document, Plottable):
         columns: Summaries,
         n: int,
         by: Sequence[str] = (),
-        groups: dict[Any, "Description"] | None = None,
+        groups: dict[Any, Description] | None = None,
         doubts: Sequence[str] = (),
     ) -> None:
         self.columns, self.n, self.by, self.groups = columns, n, list(by), groups or {}
@@ -147,8 +148,6 @@ class Description(Document, Plottable):
         return dict(zip(self.by, key if len(self.by) > 1 else [key], strict=True))
 
     def _drawings(self) -> Drawings:
-        from deviance.explore.figures import of_description
-
         return of_description(self)
 
     def _sections(self) -> list[Section]:

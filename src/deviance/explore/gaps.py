@@ -15,11 +15,12 @@ from deviance.display.figures.kinds import Drawings, Plottable
 from deviance.display.grids import grids, noted
 from deviance.explore.tables import named, table_with_rows, usable
 from deviance.runtime.errors import counted, listing
+lazy from deviance.explore.figures import of_gaps
 
 _PATTERNS_SHOWN = 15
 
 
-def gaps(data: Any, columns: Any = None) -> "Gaps":
+def gaps(data: Any, columns: Any = None) -> Gaps:
     """The rows that have a gap in any of `columns` (by default all), each column's count, and the patterns of gaps.
 
     A column of another kind than numbers, labels or times, such as lists, is left out with a note.
@@ -81,8 +82,6 @@ class Gaps(Document, Plottable):
         return pd.DataFrame({"missing": missing, "rows": counts[order], "share": counts[order] / self.n})
 
     def _drawings(self) -> Drawings:
-        from deviance.explore.figures import of_gaps
-
         return of_gaps(self)
 
     def _sections(self) -> list[Section]:

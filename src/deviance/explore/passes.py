@@ -30,7 +30,7 @@ class _Labels:
     n: int
     tally: Tally | None  # None once there are too many
 
-    def __add__(self, other: "_Labels") -> "_Labels":
+    def __add__(self, other: _Labels) -> _Labels:
         with suppress(TooManyLevels):
             return _Labels(self.n + other.n, self.tally and other.tally and self.tally + other.tally)
         return _Labels(self.n + other.n, None)
@@ -43,14 +43,14 @@ class _Numbers:
     is_whole: bool
 
     @staticmethod
-    def of(moments: Moments, values: Array, is_whole: bool = True) -> "_Numbers":
+    def of(moments: Moments, values: Array, is_whole: bool = True) -> _Numbers:
         ordered = without_gaps_in_order(values)
         distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]]
         if is_whole and len(distinct) <= _MOST_DISTINCT:
             return _Numbers(moments, distinct, True)
         return _Numbers(moments, np.union1d(distinct[:EXTREMES], distinct[-EXTREMES:]), False)
 
-    def __add__(self, other: "_Numbers") -> "_Numbers":
+    def __add__(self, other: _Numbers) -> _Numbers:
         values = np.append(self.distinct, other.distinct)
         return _Numbers.of(self.moments + other.moments, values, self.is_whole and other.is_whole)
 

@@ -19,6 +19,7 @@ from deviance.explore.centred import Centred
 from deviance.explore.tables import check_finite, check_not_empty, measured, table_with_rows, values_of, varies
 from deviance.runtime.errors import DevianceError, check_flag, counted, listing
 from deviance.runtime.threads import Computing
+lazy from deviance.explore.figures import of_components
 
 _COMPONENTS_SHOWN = 10
 _SMALL = 50_000  # cells, up to which QR costs next to nothing
@@ -101,7 +102,7 @@ def projected(columns: Sequence[Array], centre: Array, scale: Array, loadings: A
     return loadings.T @ values
 
 
-def pca(data: Any, *, correlation: bool = True, columns: Any = None) -> "Components":
+def pca(data: Any, *, correlation: bool = True, columns: Any = None) -> Components:
     """The principal components of a table, as R's `princomp` scales and signs them.
 
     They come from the correlations, or with `correlation=False` from the covariances. `columns` are those to use, by
@@ -179,8 +180,6 @@ class Components(Document, Plottable):
         return pd.DataFrame(scores.T, table.index, self.table.index, copy=False)
 
     def _drawings(self) -> Drawings:
-        from deviance.explore.figures import of_components
-
         return of_components(self)
 
     def _sections(self) -> list[Section]:

@@ -14,6 +14,7 @@ from deviance.display.figures.kinds import Drawings, Plottable
 from deviance.explore.summaries import without_gaps_in_order
 from deviance.explore.tables import Figures, Flagged, named, table_with_rows, usable
 from deviance.runtime.errors import DevianceError, is_within
+lazy from deviance.display.figures import tables
 
 
 class NearZero(Flagged, Plottable):
@@ -25,8 +26,6 @@ class NearZero(Flagged, Plottable):
         self._limits = limits
 
     def _drawings(self) -> Drawings:
-        from deviance.display.figures import tables
-
         return {"variety": lambda say: tables.variety(say, self.table, self._limits)}
 
 

@@ -18,6 +18,7 @@ from deviance.runtime.errors import DevianceError
 from deviance.solve.families import family_named
 from deviance.solve.family import Family
 from deviance.solve.multinomial import Multinomial
+lazy from deviance.fitting.likelihood import fit_likelihood
 
 
 class Learner(Protocol):
@@ -29,7 +30,7 @@ class Learner(Protocol):
 
     whole_columns: ClassVar[bool]  # it splits on the variables as they are, gaps included, and needs no contrasts
 
-    def fit(self, recipe: "Recipe", table: Table) -> "BaseFit": ...
+    def fit(self, recipe: Recipe, table: Table) -> BaseFit: ...
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Recipe:
     learner: Learner | None = None  # None for a likelihood fit
     later: tuple[str, ...] = ()  # formulas from which a search may take more terms, which the steps must prepare too
 
-    def reaching(self, formula: str | None) -> "Recipe":
+    def reaching(self, formula: str | None) -> Recipe:
         return replace(self, later=(*self.later, formula)) if formula and self.prepare else self
 
     @property
@@ -61,8 +62,6 @@ class Recipe:
     def fit(self, table: Table) -> Any:
         if self.learner is not None:
             return self.learner.fit(self, table)
-        from deviance.fitting.likelihood import fit_likelihood
-
         return fit_likelihood(self, table)
 
 
@@ -71,7 +70,7 @@ class Search(Protocol):
 
     @property
     def start(self) -> Recipe: ...
-    def with_start(self, start: Recipe) -> "Search": ...
+    def with_start(self, start: Recipe) -> Search: ...
     def fit(self, table: Table) -> Any: ...
 
 

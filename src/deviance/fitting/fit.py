@@ -16,6 +16,7 @@ from deviance.fitting.base import BaseFit
 from deviance.runtime.errors import DevianceError
 from deviance.solve.estimate import Estimates
 from deviance.solve.family import Family
+lazy from deviance.fitting.scored import with_warnings
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +59,6 @@ class Fit(BaseFit):
     robust: Robust | None = None
 
     def means(self, rows: Source[Rows], size: int, link: bool = False) -> tuple[Array, Array]:
-        from deviance.fitting.scored import with_warnings
-
         return with_warnings(self, rows, size, lambda part: part.link if link else part.mean)
 
     @property

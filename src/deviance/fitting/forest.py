@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from operator import add
-from typing import TypeVar
 
 import numpy as np
 
@@ -23,8 +22,6 @@ from deviance.runtime.progress import Progress
 from deviance.runtime.threads import Computing, ordered_map
 from deviance.solve.trees.bagging import Member, Nursery, width_for
 from deviance.solve.trees.places import bounds_of
-
-T = TypeVar("T")
 
 _ROWS_A_TASK = 4_500  # they stay in the cache beside a tree; a power of two would make the columns collide there
 _MOST_CELLS = 4_000_000  # that a task copies
@@ -85,7 +82,7 @@ class ForestFit(SplitFit):
         lot = int(self.oob["lot"][0]) if "lot" in self.oob else 1
         return Bags(as_cases(training) if "cases" in self.oob else training, self.levels, self.options.seed, lot)
 
-    def out_of_bag(self, bags: Bags, work: Callable[[Member, Array, Array, np.random.Generator], T]) -> Iterator[T]:
+    def out_of_bag[T](self, bags: Bags, work: Callable[[Member, Array, Array, np.random.Generator], T]) -> Iterator[T]:
         """The work on each tree with the rows that it left out, their predictors, and a generator."""
 
         def some(first: int, drawn: Array, random: np.random.Generator) -> Iterator[T]:

@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,8 +14,6 @@ from deviance.runtime.threads import ordered_map
 from deviance.solve.trees import voting
 from deviance.solve.trees.bagging import Member, draw_bags, width_for
 from deviance.solve.trees.places import bounds_of
-
-T = TypeVar("T")
 
 _CELLS_A_LOT, _MOST_A_LOT = 50_000, 50  # rows and levels over all its trees; trees
 _FEW_CELLS = 5_000  # for which threads would only wait for each other
@@ -43,7 +40,7 @@ class Bags:
         self.lot = lot or min(-(-_CELLS_A_LOT // (len(training.y) + int(self.bounds[-1]))), _MOST_A_LOT)
         self.chances = None if np.ptp(training.weights) == 0 else training.weights / training.weights.sum()
 
-    def each(self, trees: int, work: Callable[[int, Array, np.random.Generator], Iterable[T]]) -> Iterator[T]:
+    def each[T](self, trees: int, work: Callable[[int, Array, np.random.Generator], Iterable[T]]) -> Iterator[T]:
         """The results for each tree in order. `work` takes the number of a lot's first tree, its bags and generator."""
 
         def of_lot(first: int) -> list[T]:
@@ -73,7 +70,7 @@ class Verdict:
     guesses: Array  # means, or the likeliest classes
     errors: Array  # as the trees are added
 
-    def __add__(self, other: "Verdict") -> "Verdict":
+    def __add__(self, other: Verdict) -> Verdict:
         names = ("positions", "y", "weights", "predictions", "guesses")
         errors = np.average([self.errors, other.errors], axis=0, weights=[self.weights.sum(), other.weights.sum()])
         joined = {name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in names}

@@ -45,7 +45,7 @@ class Setup:
     notes: list[str]
     rows: int
 
-    def only(self, terms: Terms) -> "Setup":
+    def only(self, terms: Terms) -> Setup:
         """Other terms in some of these variables, on the same rows and with all that was learned."""
         old = self.blueprint
         position = {node: at for at, node in enumerate(old.terms.variables)}

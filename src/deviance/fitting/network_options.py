@@ -12,6 +12,7 @@ from deviance.fitting.base import BaseFit, Recipe
 from deviance.runtime.errors import DevianceError, check_choice, check_flag, is_within, whole_number
 from deviance.runtime.seeds import Seed, checked_seed
 from deviance.solve.layers import ACTIVATIONS
+lazy from deviance.fitting.network_training import fit_network
 
 _MOST_LAYERS, _MOST_UNITS = 100, 10_000
 
@@ -76,8 +77,6 @@ class NetworkOptions:
         return any((self.learning_rate, self.batch_size, self.early_stopping, self.patience))
 
     def fit(self, recipe: Recipe, table: Table) -> BaseFit:
-        from deviance.fitting.network_training import fit_network
-
         if recipe.family is not None:
             check_choice("A network's family", recipe.family, ("gaussian", "binomial", "multinomial", "poisson"))
         return fit_network(recipe, self, table)
@@ -104,7 +103,7 @@ def _matrices(start: Any) -> tuple | None:
     wanted = "start must list a matrix of finite numbers for each layer, as a network's `weights` does."
     try:
         matrices = [np.array(layer, float) for layer in start]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise DevianceError(wanted) from None
     if not all(matrix.ndim in (1, 2) and matrix.size and np.isfinite(matrix).all() for matrix in matrices):
         raise DevianceError(wanted)

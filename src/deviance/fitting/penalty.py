@@ -11,6 +11,7 @@ from deviance.data.table import Table
 from deviance.fitting.base import BaseFit, Recipe
 from deviance.runtime.errors import DevianceError, check_choice, is_within
 from deviance.runtime.seeds import Seed, checked_seed
+lazy from deviance.fitting.elastic_net import fit_net
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,6 @@ class Penalty:
         )
 
     def fit(self, recipe: Recipe, table: Table) -> BaseFit:
-        from deviance.fitting.elastic_net import fit_net
-
         if recipe.family is not None:
             families = ("gaussian", "binomial", "multinomial", "poisson")
             check_choice("A penalised model's family", recipe.family, families)

@@ -77,7 +77,7 @@ class Training:
     weights: Array
 
     @staticmethod
-    def of(parts: Source[Part], response: Response) -> "Training":
+    def of(parts: Source[Part], response: Response) -> Training:
         held = parts.collect()
         matrices = [matrix_of(rows) for rows, _ in held]
         y = np.concatenate([outcome.values for _, outcome in held])
@@ -88,10 +88,10 @@ class Training:
             np.concatenate([outcome.weighted(np.ones(len(rows))) for rows, outcome in held]),
         )
 
-    def taken(self, rows: Array) -> "Training":
+    def taken(self, rows: Array) -> Training:
         return Training(self.positions[rows], self.x.take(rows, axis=1), self.y[rows], self.weights[rows])
 
-    def part(self, shares: Array) -> "Training":
+    def part(self, shares: Array) -> Training:
         """This share of each row's weight, without the rows that have none."""
         return replace(self, weights=self.weights * shares).taken(np.flatnonzero(shares))
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 from uuid import uuid4
 
 from pandas.api.types import is_list_like
@@ -16,27 +16,25 @@ from deviance.fitting.likelihood import parts_of
 from deviance.runtime.errors import DevianceError
 from deviance.runtime.threads import inline
 
-F = TypeVar("F", bound=BaseFit)
 
-
-def on_part(fit: F, part: Table) -> F:
+def on_part[F: BaseFit](fit: F, part: Table) -> F:
     """The fit with one chunk of its raw table standing for all."""
     return replace(fit, table=part if fit.preparation is None else fit.preparation.apply(part))
 
 
-def training_fits(fit: F) -> Source[F]:
+def training_fits[F: BaseFit](fit: F) -> Source[F]:
     """The fit on each chunk that has rows without gaps, whatever their weight."""
     return _fits_with(fit, lambda rows: len(rows.first()) > 0)
 
 
-def counting_fits(fit: F) -> Source[F]:
+def counting_fits[F: BaseFit](fit: F) -> Source[F]:
     """The fit on each chunk that has rows with some weight and trials. In memory, that is the fit itself."""
     if not fit.training_table.is_streamed:
         return Source([fit])
     return _fits_with(fit, lambda rows: len(rows.first()) > 0 and not parts_of(rows, fit.response, fit.family).is_empty)
 
 
-def _fits_with(fit: F, has_use: Callable[[Source[Rows]], bool]) -> Source[F]:
+def _fits_with[F: BaseFit](fit: F, has_use: Callable[[Source[Rows]], bool]) -> Source[F]:
     def useful(part: Table) -> list[F]:
         own = on_part(fit, part.labelled())
         rows = own.blueprint.rows(own.training_table, "error", True, own.recipe.weights, own.usable)
@@ -45,13 +43,13 @@ def _fits_with(fit: F, has_use: Callable[[Source[Rows]], bool]) -> Source[F]:
     return fit.raw_table.parts.split(useful)
 
 
-def by_training_row(fit: F, result: Callable[[F], Any], weightless: bool = True) -> Any:
+def by_training_row[F: BaseFit](fit: F, result: Callable[[F], Any], weightless: bool = True) -> Any:
     if not fit.training_table.is_streamed:
         return result(fit)
     return (training_fits if weightless else counting_fits)(fit).by_row(result)
 
 
-def by_new_row(
+def by_new_row[F: BaseFit](
     fit: F, data: Any, typed: Callable[[Any], Table], predict: Callable[[F, Table], Any], weights: Any = None
 ) -> Any:
     """`weights` is what `predict` was given for them."""

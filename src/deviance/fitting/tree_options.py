@@ -7,6 +7,8 @@ from deviance.data.table import Table
 from deviance.fitting.base import BaseFit, Recipe
 from deviance.runtime.errors import DevianceError, check_choice, is_within, whole_number
 from deviance.runtime.seeds import Seed, checked_seed
+lazy from deviance.fitting.forest import fit_forest
+lazy from deviance.fitting.tree import fit_tree
 
 RULES = ("1se", "min")
 
@@ -61,8 +63,6 @@ class TreeOptions:
         return minsplit, self.minbucket or max(round(minsplit / 3), 1)
 
     def fit(self, recipe: Recipe, table: Table) -> BaseFit:
-        from deviance.fitting.tree import fit_tree
-
         return fit_tree(recipe, self, table)
 
 
@@ -84,6 +84,4 @@ class ForestOptions:
         )
 
     def fit(self, recipe: Recipe, table: Table) -> BaseFit:
-        from deviance.fitting.forest import fit_forest
-
         return fit_forest(recipe, self, table)

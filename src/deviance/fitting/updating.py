@@ -21,7 +21,7 @@ class Updated:
     before: Search | None
     change: str
 
-    def with_start(self, start: Recipe) -> "Updated":
+    def with_start(self, start: Recipe) -> Updated:
         return replace(self, start=start, before=self.before and self.before.with_start(self.earlier(start)))
 
     def earlier(self, start: Recipe) -> Recipe:

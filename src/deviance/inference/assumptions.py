@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy import special
+lazy from scipy.stats import shapiro
 
 from deviance.data.columns import Array, Numbers
 from deviance.fitting.fit import Fit
@@ -123,8 +124,6 @@ class Residuals:
         if len(z) > _SMALL:
             chisq = len(z) * (skewness**2 / 6 + kurtosis**2 / 24)
             return Finding(chisq, math.exp(-chisq / 2), effect, "Jarque-Bera")
-        from scipy.stats import shapiro
-
         return Finding(*map(float, shapiro(z)), effect, "Shapiro-Wilk")  # type: ignore[call-arg, arg-type]
 
     def durbin_watson(self) -> Finding:

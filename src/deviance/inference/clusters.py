@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from scipy.sparse import csr_array, hstack, vstack
 
 from deviance.data.columns import Array, Factor, as_factor
 from deviance.data.source import not_in_memory
@@ -81,8 +82,6 @@ def _of_block(block: Block, scores: Array, codes: Array) -> _Sums:
     dense = np.array([np.bincount(groups, score * column) for score in scores for column in block.dense])
     coded = None
     if block.slots:
-        from scipy.sparse import hstack
-
         coded = hstack([_sparse(list(_coded_entries(block)), score, groups, block) for score in scores], "csr")
     return _Sums(clusters, places, dense.reshape(len(places), len(clusters)), coded)
 
@@ -94,8 +93,6 @@ def _merged(pieces: list[_Sums]) -> _Sums:
     places, coded = pieces[0].places, None
     dense = [np.bincount(groups, np.concatenate(rows)) for rows in zip(*(p.dense for p in pieces), strict=True)]
     if pieces[0].coded is not None:
-        from scipy.sparse import csr_array, vstack
-
         members = csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
         coded = members @ vstack([piece.coded for piece in pieces])
     return _Sums(clusters, places, np.reshape(dense, (len(places), len(clusters))), coded)
@@ -109,8 +106,6 @@ def _coded_entries(block: Block) -> Iterator[tuple[Array, Any]]:
 
 def _sparse(entries: list[tuple[Array, Any]], scales: Array, groups: Array, block: Block) -> Any:
     """The block's entries, scaled by row and summed within groups."""
-    from scipy.sparse import csr_array
-
     values = np.concatenate([scales * values for _, values in entries])
     where = np.tile(groups, len(entries)), np.concatenate([places for places, _ in entries])
     return csr_array((values, where), (groups.max() + 1, block.places.width + 1))
@@ -118,7 +113,6 @@ def _sparse(entries: list[tuple[Array, Any]], scales: Array, groups: Array, bloc
 
 def _corrected_scores(fit: Fit, codes: Array, power: float) -> Array:
     """For each row of the table, its score after Bell and McCaffrey's correction within its cluster."""
-    from scipy.sparse import vstack
 
     def weighted(part: Scored) -> list[tuple[Any, ...]]:
         block, (scores, weights) = part.block, scores_and_weights(part)

@@ -27,13 +27,13 @@ class Spread:
     distinct: Array  # all of them, or else more than `FEW`
 
     @staticmethod
-    def of(column: Numbers) -> "Spread":
+    def of(column: Numbers) -> Spread:
         values = column.floats()
         distinct = _distinct(values[:1000])
         distinct = distinct if len(distinct) > FEW else _distinct(values)
         return Spread(column.kind, Moments.of(values), distinct)
 
-    def __add__(self, other: "Spread") -> "Spread":
+    def __add__(self, other: Spread) -> Spread:
         kind = self.kind if self.moments.count else other.kind
         return Spread(kind, self.moments + other.moments, _distinct(np.append(self.distinct, other.distinct)))
 

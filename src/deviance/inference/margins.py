@@ -33,7 +33,7 @@ class _Totals:
     bends: Array  # for a unit move in each linear predictor, which is all that a plain column needs
     others: tuple[Sums, ...]
 
-    def __add__(self, other: "_Totals") -> "_Totals":
+    def __add__(self, other: _Totals) -> _Totals:
         return _Totals(*add(tuple(vars(self).values()), tuple(vars(other).values())))
 
 

@@ -21,7 +21,7 @@ def _each(function: Callable[[Array], Array], values: Any) -> Any:
     try:
         plain = values.values if is_pandas else np.asarray(values, float)
         plain = plain if plain.dtype == np.float64 else values.astype(float).to_numpy()  # which refuses dates
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise DevianceError(f"Expected numbers, not {values!r:.60}.") from None
     with np.errstate(divide="ignore"):
         found = function(plain)

@@ -16,11 +16,12 @@ from deviance.metrics.result import ByClass, Scored, exact_interval, listed
 from deviance.metrics.scores import chance_scores, mean
 from deviance.runtime.errors import whole_number
 from deviance.runtime.threads import Computing
+lazy from deviance.metrics.figures import of_calibration
 
 
 def calibration(
     actual: Any, probability: Any, *, positive: Any = None, weights: Any = None, bins: int = 10
-) -> "Calibration | ByClass":
+) -> Calibration | ByClass:
     """The calibration curve in `bins` groups of equal size, its intercept and slope, the Brier score and log loss.
 
     The event is `positive`, or the class that the probabilities are named after, or else the second. A table with a
@@ -30,7 +31,7 @@ def calibration(
     return calibration_of(outcomes(actual, probability, "probability", positive, weights, chances=True), bins)
 
 
-def calibration_of(found: Outcomes, bins: int = 10) -> "Calibration | ByClass":
+def calibration_of(found: Outcomes, bins: int = 10) -> Calibration | ByClass:
     if found.event is not None:
         return Calibration(found, bins)
     each = {found.classes[code]: Calibration(found.against_rest(code), bins) for code in found.occurring}
@@ -58,8 +59,6 @@ class Calibration(Scored):
         self.curve = _curve(happened, chances, weights, bins)
 
     def _drawings(self) -> Drawings:
-        from deviance.metrics.figures import of_calibration
-
         return of_calibration(lambda: self)
 
     def _sections(self) -> list[Section]:

@@ -35,7 +35,7 @@ class Outcomes:
     def happened(self) -> Array:
         return self.actual == self.event
 
-    def against_rest(self, code: int) -> "Outcomes":
+    def against_rest(self, code: int) -> Outcomes:
         classes = (f"not {label(self.classes[code])}", self.classes[code])
         scores = self.scores[code] if self.scores.ndim == 2 else self.scores
         return replace(self, actual=(self.actual == code).view(np.int8), classes=classes, event=1, scores=scores)

@@ -24,6 +24,7 @@ from deviance.metrics.result import Scored, exact_interval, listed, rates
 from deviance.metrics.scores import cross_table, kappa, mean_recall
 from deviance.metrics.tallies import of_tallies
 from deviance.runtime.errors import DevianceError, is_within, listing
+lazy from deviance.metrics.figures import of_confusion
 
 _CLASSES_SHOWN = 30
 _AGREEMENT = ((0.2, "slight"), (0.4, "fair"), (0.6, "moderate"), (0.8, "substantial"), (math.inf, "almost perfect"))
@@ -31,7 +32,7 @@ _AGREEMENT = ((0.2, "slight"), (0.4, "fair"), (0.6, "moderate"), (0.8, "substant
 
 def confusion(
     actual: Any, predicted: Any, threshold: float | None = None, *, positive: Any = None, weights: Any = None
-) -> "Confusion":
+) -> Confusion:
     """The table of predicted against actual classes, and its statistics.
 
     `predicted` holds labels, the event's probabilities, or a column of probabilities for each class. A probability at
@@ -108,8 +109,6 @@ class Confusion(Scored):
         return grids(f"{title} (rows) against actual (columns){cut}:", table, _CLASSES_SHOWN)
 
     def _drawings(self) -> Drawings:
-        from deviance.metrics.figures import of_confusion
-
         return of_confusion(lambda: self)
 
     def _sections(self) -> list[Section]:

@@ -17,6 +17,7 @@ from deviance.metrics.result import ByClass, Scored, listed
 from deviance.metrics.roc import Roc, roc_of
 from deviance.metrics.scores import LEAST_CHANCE, class_scores, number_scores
 from deviance.runtime.errors import DevianceError, counted
+lazy from deviance.metrics.figures import of_evaluation
 
 
 class Evaluation(Scored):
@@ -58,8 +59,6 @@ class Evaluation(Scored):
         return self._classes
 
     def _drawings(self) -> Drawings:
-        from deviance.metrics.figures import of_evaluation
-
         return of_evaluation(lambda: self, 0 if self._classes is None else len(self._classes[0].classes))
 
     def _sections(self) -> list[Section]:

@@ -19,7 +19,7 @@ class Ranked:
     before: Array  # the weight below each value, and last of all the total
 
     @staticmethod
-    def of(scores: Array, chosen: Array, weights: Array | None) -> "Ranked":
+    def of(scores: Array, chosen: Array, weights: Array | None) -> Ranked:
         values = scores.compress(chosen)
         if weights is None:
             values.sort()  # vectorised, and several times as fast as argsort

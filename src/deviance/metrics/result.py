@@ -15,6 +15,7 @@ from deviance.display.grids import grids, noted
 from deviance.display.numbers import number
 from deviance.metrics.classes import Outcomes, chosen
 from deviance.runtime.errors import counted, listing, suggestion
+lazy from deviance.metrics.figures import of_calibration, of_roc
 
 
 class Scored(Document, Plottable):
@@ -82,8 +83,6 @@ class ByClass(Scored):
         return self._each[self.classes[chosen(self.classes, name)]]
 
     def _drawings(self) -> Drawings:
-        from deviance.metrics.figures import of_calibration, of_roc
-
         return of_roc(lambda: self, False) if "auc" in self else of_calibration(lambda: self)
 
     def _sections(self) -> list[Section]:

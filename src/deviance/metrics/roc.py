@@ -20,9 +20,10 @@ from deviance.metrics.ranks import both_ranked, in_precision_of
 from deviance.metrics.result import ByClass, Scored, rates
 from deviance.metrics.tallies import of_tallies
 from deviance.runtime.errors import DevianceError, check_choice, check_flag, check_level, is_within, listing
+lazy from deviance.metrics.figures import of_roc
 
 
-def roc(actual: Any, score: Any, *, positive: Any = None, weights: Any = None, level: float = 0.95) -> "Roc | ByClass":
+def roc(actual: Any, score: Any, *, positive: Any = None, weights: Any = None, level: float = 0.95) -> Roc | ByClass:
     """The ROC curve, and the area under it with DeLong's interval.
 
     A higher score should mean the event, and is never flipped. The event is `positive`, or the class that the score is
@@ -35,7 +36,7 @@ def roc(actual: Any, score: Any, *, positive: Any = None, weights: Any = None, l
     return roc_of(outcomes(actual, score, "score", positive, weights, chances=False), float(level))
 
 
-def roc_of(found: Outcomes, level: float = 0.95) -> "Roc | ByClass":
+def roc_of(found: Outcomes, level: float = 0.95) -> Roc | ByClass:
     if found.event is not None:
         return Roc(found, level)
     each = {found.classes[code]: Roc(found.against_rest(code), level) for code in found.occurring}
@@ -166,7 +167,7 @@ class Roc(Scored):
             best.table.insert(1, "cost", loss[tied] / (events + others))
         return best
 
-    def test(self, other: "Roc", *, paired: bool = True) -> AreaTest:
+    def test(self, other: Roc, *, paired: bool = True) -> AreaTest:
         """DeLong's test that two areas are equal: of two scores on the same rows, or with `paired=False` on others."""
         check_flag("paired", paired)
         if not isinstance(other, Roc):
@@ -182,8 +183,6 @@ class Roc(Scored):
         return self._events.total + self._others.total
 
     def _drawings(self) -> Drawings:
-        from deviance.metrics.figures import of_roc
-
         return of_roc(lambda: self, True)
 
     def _sections(self) -> list[Section]:

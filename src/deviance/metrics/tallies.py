@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import dask.dataframe
 
 from deviance.data.columns import Array, Column, Factor, Numbers, as_factor, gaps_in
 from deviance.data.frames import to_values
@@ -32,17 +33,17 @@ class ScoreTally:
     lost_bits: int = 0
 
     @staticmethod
-    def of(scores: Array, weights: Array | None, lost_bits: int = 0) -> "ScoreTally":
+    def of(scores: Array, weights: Array | None, lost_bits: int = 0) -> ScoreTally:
         distinct, owners = np.unique(_cut(scores.astype(np.float64) + 0.0, lost_bits), return_inverse=True)
         tally = ScoreTally(distinct, np.bincount(owners, weights, len(distinct)).astype(np.float64), lost_bits)
         while len(distinct) > MOST_SCORES:
             distinct = distinct[np.append(True, np.diff(_cut(distinct, lost_bits := lost_bits + 1)) != 0)]
         return tally.coarser(lost_bits)
 
-    def coarser(self, lost_bits: int) -> "ScoreTally":
+    def coarser(self, lost_bits: int) -> ScoreTally:
         return self if lost_bits <= self.lost_bits else ScoreTally.of(self.scores, self.weights, lost_bits)
 
-    def __add__(self, other: "ScoreTally") -> "ScoreTally":
+    def __add__(self, other: ScoreTally) -> ScoreTally:
         both = np.append(self.scores, other.scores), np.append(self.weights, other.weights)
         return ScoreTally.of(*both, max(self.lost_bits, other.lost_bits))
 
@@ -112,8 +113,6 @@ def _sides(column: Column, threshold: float | None) -> Array:
 
 
 def _joined(actual: Any, given: Any, weights: Any) -> Table:
-    import dask.dataframe
-
     columns = {"actual": actual, "given": given} | ({} if weights is None else {"weights": weights})
     if not all(map(is_dask, columns.values())) or len({each.npartitions for each in columns.values()}) > 1:
         raise DevianceError("If one of the columns is Dask's, all must be, with the same partitions.")

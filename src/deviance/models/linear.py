@@ -12,6 +12,7 @@ from deviance.fitting.streamed import by_training_row
 from deviance.inference import effects
 from deviance.models.model import Model
 from deviance.runtime.errors import check_flag, check_level
+lazy from deviance.store.sql import to_sql
 
 
 class LinearModel(Model[Fit]):
@@ -58,6 +59,4 @@ class LinearModel(Model[Fit]):
 
     def to_sql(self, dialect: str, table: str | Sequence[str] = "data", keep: str | Iterable[str] = ()) -> str:
         """A SELECT that predicts as `predict(unseen="missing")` does: "sqlite", "postgresql", "mysql" or "mssql"."""
-        from deviance.store.sql import to_sql
-
         return to_sql(self._fit, dialect, table, keep)

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 import pandas as pd
+lazy from matplotlib.figure import Figure
 
 from deviance.data.table import Table
 from deviance.display.document import Document
@@ -13,17 +14,19 @@ from deviance.fitting.base import BaseFit
 from deviance.fitting.streamed import by_new_row
 from deviance.runtime.errors import DevianceError, check_choice
 from deviance.store.reading import new_table
+lazy from deviance.inference.dependence import partial_dependence
+lazy from deviance.inference.importance import permutation_importance
+lazy from deviance.metrics.evaluation import Evaluation
+lazy from deviance.report import plots
+lazy from deviance.report.explain import Explanation, explain
+lazy from deviance.report.page import write_report
+lazy from deviance.store.plain import from_plain, to_plain
+lazy from deviance.store.saving import save
+lazy from deviance.validation.evaluate import evaluate
+lazy from deviance.validation.tune import tuning_table
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
-    from deviance.metrics.evaluation import Evaluation
-    from deviance.report.explain import Explanation
-
-F = TypeVar("F", bound=BaseFit)
-
-
-class Model(Generic[F]):
+class Model[F: BaseFit]:
     """A fitted model. It remembers how it was made, and never changes."""
 
     def __init__(self, fit: F) -> None:
@@ -86,21 +89,17 @@ class Model(Generic[F]):
         """
         return by_new_row(self._fit, data, self._typed, partial(predict.predict, type=type, unseen=unseen))
 
-    def evaluate(self, data: Any, *, weights: Any = None, unseen: str = "error") -> "Evaluation":
+    def evaluate(self, data: Any, *, weights: Any = None, unseen: str = "error") -> Evaluation:
         """Every score that suits the model, on these rows, for its own event and threshold.
 
         The model's column of weights is used if the table has it; `weights` gives others.
         """
-        from deviance.validation.evaluate import evaluate
-
         return evaluate(self._fit, self._typed(data), weights, unseen)
 
     def importance(
         self, method: str = "permutation", data: Any = None, *, repeats: int = 5, seed: Any = None
     ) -> pd.Series:
         """The rise in mean loss when each column is shuffled, largest first: on the training rows, or on `data`."""
-        from deviance.inference.importance import permutation_importance
-
         check_choice("method", method, ("permutation",))
         return permutation_importance(self._fit, None if data is None else self._typed(data), repeats, seed)
 
@@ -109,37 +108,27 @@ class Model(Generic[F]):
 
         `at` fixes other columns too.
         """
-        from deviance.inference.dependence import partial_dependence
-
         return partial_dependence(self._fit, column, values, at)
 
     @property
     def tuning(self) -> pd.DataFrame:
         """Of a model from `tune`: each candidate's options and score, and which was `best`."""
-        from deviance.validation.tune import tuning_table
-
         return tuning_table(self._fit)
 
-    def explain(self, row: Any = None, language: str = "en") -> "Explanation":
+    def explain(self, row: Any = None, language: str = "en") -> Explanation:
         """What the model says, in English or Korean ("ko"). With `row`, why that row gets its prediction.
 
         `row` is a one-row table, dict or Series, or else a label in the training table's index.
         """
-        from deviance.report.explain import explain
-
         return explain(self._fit, row, language)
 
-    def plot(self, kind: str | None = None, language: str = "en", **options: Any) -> "Figure":
+    def plot(self, kind: str | None = None, language: str = "en", **options: Any) -> Figure:
         """A matplotlib figure of one of `plot_kinds`, worded in English ("en") or Korean ("ko")."""
-        from deviance.report import plots
-
         return plots.figure(self._fit, kind, language, **options)
 
     @property
     def plot_kinds(self) -> list[str]:
         """What `plot` can draw, the default first."""
-        from deviance.report import plots
-
         return plots.kinds(self._fit)
 
     def report(self, path: Any, *, language: str = "en", resampling: Any = None, title: str | None = None) -> None:
@@ -147,8 +136,6 @@ class Model(Generic[F]):
 
         `resampling` replaces the validation, which is otherwise ten folds, or less for a large table or a slow model.
         """
-        from deviance.report.page import write_report
-
         if self._fit.table is not None:
             self._fit.table.require_in_memory("A report")
         write_report(self._fit, path, language, resampling, title)
@@ -158,8 +145,6 @@ class Model(Generic[F]):
 
         A step that needs some, as nearest neighbours do, is saved only with `with_rows=True`.
         """
-        from deviance.store.saving import save
-
         save(self._fit, path, with_rows)
 
     def to_sql(self, dialect: str, table: Any = "data", keep: Any = ()) -> str:
@@ -190,8 +175,6 @@ class Model(Generic[F]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """So that a model can cross to another process. The training rows stay behind."""
-        from deviance.store.plain import to_plain
-
         return _rebuilt, (type(self), *to_plain(self._fit))
 
     def __copy__(self) -> Self:
@@ -208,6 +191,4 @@ class Model(Generic[F]):
 
 
 def _rebuilt(kind: type[Model], data: Any, arrays: Any) -> Model:
-    from deviance.store.plain import from_plain
-
     return kind(from_plain(data, arrays))

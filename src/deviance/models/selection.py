@@ -16,6 +16,7 @@ from deviance.models.model import Model
 from deviance.runtime.errors import DevianceError
 from deviance.selection import stepwise
 from deviance.selection.subsets import BestSubset, Subsets
+lazy from deviance.selection.figures import of_subsets
 
 
 def step(
@@ -57,8 +58,6 @@ class BestSubsets(Document, Plottable):
         return LikelihoodModel(self._subsets.best(criterion))
 
     def _drawings(self) -> Drawings:
-        from deviance.selection.figures import of_subsets
-
         return of_subsets(self.table)
 
     def _sections(self) -> list[Section]:

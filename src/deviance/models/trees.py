@@ -55,7 +55,7 @@ class TreeModel(Model[trees.TreeFit]):
         """The number of the node at which each row stops."""
         return tree_report.leaves(self._fit, self._typed(data), unseen)
 
-    def prune(self, cp: float | None = None, *, rule: str | None = None) -> "TreeModel":
+    def prune(self, cp: float | None = None, *, rule: str | None = None) -> TreeModel:
         """A smaller tree: at `cp`, or else by the cross-validated error.
 
         `rule` takes the smallest subtree within a standard error of the best ("1se", the default), or the best

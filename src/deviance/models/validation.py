@@ -1,7 +1,7 @@
 """The public functions that validate, compare and tune models."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from deviance.fitting.base import BaseFit
 from deviance.models.model import Model
@@ -11,8 +11,6 @@ from deviance.validation import tune as tuning
 from deviance.validation import validate as validating
 from deviance.validation.resampling import Resampling, checked
 from deviance.validation.result import Validation
-
-M = TypeVar("M", bound=Model[Any])
 
 
 def validate(model: Model[Any], resampling: Resampling | None = None) -> Validation:
@@ -37,7 +35,7 @@ def compare(models: Mapping[str, Model[Any]], resampling: Resampling | None = No
     return comparing.compare(fits, checked(resampling))
 
 
-def tune(model: M, grid: Any, resampling: Resampling | None = None, *, metric: str | None = None) -> M:
+def tune[M: Model[Any]](model: M, grid: Any, resampling: Resampling | None = None, *, metric: str | None = None) -> M:
     """The model with the options that score best on held-out rows; its `tuning` has every candidate's score.
 
     `grid` lists values by option, as in `{"alpha": [0, 1], "KeepBest.k": [5, 10]}`, or is a list of settings.

@@ -60,7 +60,7 @@ class _Target:
     are_counts: bool = False  # whether each unit of weight is an observation
 
     @staticmethod
-    def of(response: Column, weights: Array | None) -> "_Target":
+    def of(response: Column, weights: Array | None) -> _Target:
         known = ~gaps_in(response) & (True if weights is None else weights > 0)
         if not isinstance(response, Factor) and response.values.ndim == 2 and len(response.values) > 1:
             classes, at = np.nonzero((response.values > 0) & known)
@@ -85,7 +85,7 @@ class _Target:
         return replace(self, values=self.values[~gaps], weights=weights)._against(x[~gaps])
 
     @cached_property
-    def _spread(self) -> "_Spread":
+    def _spread(self) -> _Spread:
         return _Spread(self.values, self.weights)
 
     @cached_property
@@ -119,7 +119,7 @@ class _Spread:
         sizes, sums = np.bincount(groups, self.weights), np.bincount(groups, self.weighted)
         return float((sums[sizes > 0] ** 2 / sizes[sizes > 0]).sum() / self.squares), int(np.count_nonzero(sizes)) - 1
 
-    def along(self, other: "_Spread") -> tuple[float, int]:
+    def along(self, other: _Spread) -> tuple[float, int]:
         return float((other.centred @ self.weighted) ** 2 / other.squares / self.squares), 1
 
 

@@ -11,6 +11,7 @@ from deviance.prepare.step import Fetch, Training, finite_values
 from deviance.runtime.errors import DevianceError, counted
 from deviance.runtime.progress import Progress
 from deviance.runtime.threads import ordered_map
+lazy from deviance.prepare.nearest import find_nearest
 
 MAX_COMPARISONS = 2e12  # of cells; some minutes' work
 _COMPARISONS_AT_ONCE = 1e8
@@ -43,8 +44,6 @@ class Donors:
         return made
 
     def _nearest(self, targets: Array) -> tuple[Array, Array]:
-        from deviance.prepare.nearest import find_nearest
-
         if len(targets) * self.values.size > MAX_COMPARISONS:
             raise DevianceError(
                 f"Comparing {len(targets):,} rows with {self.values.shape[1]:,} complete ones would take hours. "

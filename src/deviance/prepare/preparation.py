@@ -16,7 +16,7 @@ class Preparation:
     kinds: dict[str, str]  # how each column that a step reads was typed in training
 
     @staticmethod
-    def of(changes: Sequence[Change], raw: Table) -> "Preparation":
+    def of(changes: Sequence[Change], raw: Table) -> Preparation:
         read = _distinct(names for change in changes for names in change.reads.values())
         return Preparation(tuple(changes), {name: _kind(raw, name) for name in read if name in raw.names})
 
@@ -33,7 +33,7 @@ class Preparation:
             needed = _distinct(reads.get(name, (name,)) for name in needed)
         return needed, plan[::-1]
 
-    def apply(self, table: Table, wanted: Iterable[str] | None = None) -> "PreparedTable":
+    def apply(self, table: Table, wanted: Iterable[str] | None = None) -> PreparedTable:
         """Only the wanted columns are made, so the table needs only what they take. By default all are wanted."""
         raw, plan = self.plan((name for change in self.changes for name in change.reads) if wanted is None else wanted)
         for name in raw:
@@ -49,7 +49,7 @@ class Preparation:
         kind = self.kinds[name]
         return column if kind == "text" and isinstance(column, Factor) else conformed(column, kind, name, "error")
 
-    def _marked(self, prepared: Table, raw: Table) -> "PreparedTable":
+    def _marked(self, prepared: Table, raw: Table) -> PreparedTable:
         hidden = raw.hidden.union(*(change.dropped for change in self.changes))
         shared = prepared.names, prepared.chunks, raw.size, raw.row_labels
         return PreparedTable(*shared, hidden, raw.whole, raw.units, raw.start, raw=raw, preparation=self)

@@ -11,6 +11,7 @@ from deviance.data.columns import Array, Column, Numbers, column_name, gaps_in
 from deviance.data.table import Table
 from deviance.explore.tables import check_finite
 from deviance.runtime.errors import DevianceError
+lazy from deviance.prepare.alone import FittedStep
 
 Fetch = Callable[[str], Column]
 
@@ -110,8 +111,6 @@ class Step:
 
         `response` names a column that it must leave as it is. `KeepBest` needs one.
         """
-        from deviance.prepare.alone import FittedStep
-
         return FittedStep(self, data, response)
 
 

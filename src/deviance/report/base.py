@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import pandas as pd
 
@@ -13,11 +13,9 @@ from deviance.display.grids import noted
 from deviance.fitting.base import BaseFit
 from deviance.runtime.errors import counted, listing
 
-F = TypeVar("F", bound=BaseFit)
-
 
 @dataclass(frozen=True, repr=False, eq=False)
-class ModelSummary(Document, Generic[F]):
+class ModelSummary[F: BaseFit](Document):
     """What every model's summary holds, and how it begins and ends."""
 
     table: pd.DataFrame

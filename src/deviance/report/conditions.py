@@ -2,15 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from deviance.data.columns import label
 from deviance.runtime.errors import listing
-
-if TYPE_CHECKING:  # the tree code loads numba
-    from deviance.fitting.tree import TreeFit
+lazy from deviance.fitting.tree import TreeFit
+lazy from deviance.solve.trees.records import LEFT
 
 _MOST_LEVELS = 12  # in a brief condition
 
@@ -24,7 +22,7 @@ class Condition:
     low: float = -math.inf
     high: float = math.inf
 
-    def __and__(self, other: "Condition") -> "Condition":
+    def __and__(self, other: Condition) -> Condition:
         if self.levels is None or other.levels is None:
             return replace(self, low=max(self.low, other.low), high=min(self.high, other.high))
         allowed = set(self.levels)
@@ -49,10 +47,8 @@ def _number(cut: float, brief: bool) -> str:
     return f"{cut:.{7 if brief and abs(cut) < 1e6 else 15}g}"
 
 
-def condition_of(fit: "TreeFit", at: int, side: int) -> Condition:
+def condition_of(fit: TreeFit, at: int, side: int) -> Condition:
     """For a row to go to this side of a split."""
-    from deviance.solve.trees.records import LEFT
-
     split = fit.cart.splits[at]
     predictor, side = fit.predictors[split["column"]], side ^ split["flipped"]
     if predictor.levels is None:

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
+lazy from tqdm.auto import tqdm
+
 _PATIENCE = 2.0  # seconds
 
 
@@ -15,7 +17,7 @@ class Progress:
         self._start, self._done, self._lock = time.monotonic(), 0, threading.Lock()
         self._bar: Any = None
 
-    def __enter__(self) -> "Progress":
+    def __enter__(self) -> Progress:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -30,8 +32,6 @@ class Progress:
             if self._bar is not None:
                 self._bar.update(count)
             else:
-                from tqdm.auto import tqdm
-
                 self._bar = tqdm(initial=self._done + count, leave=False, disable=None, **self._options)
 
 

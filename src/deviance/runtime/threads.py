@@ -9,12 +9,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from operator import length_hint
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
+
+lazy import numpy as np
+lazy from threadpoolctl import ThreadpoolController
 
 from deviance.runtime.errors import whole_number
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 _chosen: int | None = None
 _this_thread = threading.local()
@@ -32,7 +32,7 @@ def thread_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def ordered_map(function: Callable[[T], U], items: Iterable[T], ahead: int = sys.maxsize) -> Iterator[U]:
+def ordered_map[T, U](function: Callable[[T], U], items: Iterable[T], ahead: int = sys.maxsize) -> Iterator[U]:
     """`map` on the pool. Results come in order, and only a few wait at a time: never more than `ahead`."""
     if length_hint(items, 2) < 2 or is_inline() or (threads := thread_count()) == 1:
         return map(function, items)
@@ -53,7 +53,7 @@ def inline() -> Iterator[None]:
         _this_thread.in_pool = before
 
 
-def _pooled(function: Callable[[T], U], items: Iterable[T], threads: int, ahead: int) -> Iterator[U]:
+def _pooled[T, U](function: Callable[[T], U], items: Iterable[T], threads: int, ahead: int) -> Iterator[U]:
     pool = _pool(threads, os.getpid())
     waiting: deque[Future[U]] = deque()
     try:
@@ -75,8 +75,6 @@ def _pool(threads: int, process: int) -> ThreadPoolExecutor:
 
 
 def _start_worker() -> None:
-    import numpy as np
-
     _this_thread.in_pool = True
     np.seterr(all="ignore")
 
@@ -84,8 +82,6 @@ def _start_worker() -> None:
 @cache
 def _blas_libraries(with_scipy: bool) -> list[Any]:
     """SciPy brings its own BLAS, which is found only once it is loaded, so the answer is kept for before and after."""
-    from threadpoolctl import ThreadpoolController
-
     return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
@@ -101,15 +97,13 @@ class Computing:
     _before: ClassVar[dict[str, tuple[Any, int]]] = {}
 
     def __enter__(self) -> None:
-        import numpy as np
-
+        self._silence = np.errstate(all="ignore")  # first, since this loads NumPy and so its BLAS
         with self._lock:
             for library in _blas_libraries("scipy.linalg" in sys.modules):
                 if library.filepath not in self._before:
                     self._before[library.filepath] = library, library.get_num_threads()
                     library.set_num_threads(1)
             Computing._holders += 1
-        self._silence = np.errstate(all="ignore")
         self._silence.__enter__()
 
     def __exit__(self, *_: object) -> None:

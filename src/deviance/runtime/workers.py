@@ -5,12 +5,10 @@ import sys
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 from deviance.runtime.threads import Computing, inline, is_inline
-
-T = TypeVar("T")
-U = TypeVar("U")
+lazy from deviance.runtime.closures import pickled
 
 
 def cluster_client() -> Any:
@@ -23,10 +21,8 @@ def cluster_client() -> Any:
         return None
 
 
-def on_workers(client: Any, function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
+def on_workers[T, U](client: Any, function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
     """Results come in order. The function, with any rows that it holds, goes to each worker once."""
-    from deviance.runtime.closures import pickled
-
     most = 2 * max(sum(client.nthreads().values()), 1)
     # As a task's result rather than scattered data, so that the scheduler can restore it if its workers are lost.
     with warnings.catch_warnings():

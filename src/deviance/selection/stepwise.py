@@ -37,7 +37,7 @@ class Stepwise:
     stay: float
     before: Search | None = None  # an earlier search from `start`, whose choice this one begins with
 
-    def with_start(self, start: Recipe) -> "Stepwise":
+    def with_start(self, start: Recipe) -> Stepwise:
         return replace(self, start=start, before=self.before and self.before.with_start(start))
 
     def fit(self, table: Table, first: Fit | None = None) -> Fit:

@@ -20,6 +20,7 @@ from deviance.runtime.progress import Progress, run_stoppable
 from deviance.runtime.threads import Computing
 from deviance.selection.candidates import Candidates, Model, Score, candidates_for, required_margins
 from deviance.selection.vectors import Vectors
+lazy from deviance.solve.subsets import search
 
 # Bounds cope with this many free terms. Beyond it, the subsets must be few enough to try them all.
 _MOST_TERMS = {True: 50, False: 22}  # by whether it is least squares
@@ -34,7 +35,7 @@ class BestSubset:
     max_size: int | None
     criterion: str = "bic"
 
-    def with_start(self, start: Recipe) -> "BestSubset":
+    def with_start(self, start: Recipe) -> BestSubset:
         return replace(self, start=start)
 
     def fit(self, table: Table) -> Fit:
@@ -104,8 +105,6 @@ class Subsets:
         return float(left @ left), rank
 
     def _least_squares(self, sizes: Sequence[int], most: int, keep: int) -> list[Model]:
-        from deviance.solve.subsets import search
-
         whole = self._vectors
         is_free = np.isin(whole.owners, self.free)
         vectors = np.ascontiguousarray(

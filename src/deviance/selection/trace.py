@@ -13,6 +13,7 @@ from deviance.fitting.fit import Fit
 from deviance.runtime.errors import DevianceError
 from deviance.runtime.threads import Computing
 from deviance.selection.stepwise import Stepwise, Walk
+lazy from deviance.selection.figures import of_trace
 
 _HEADINGS = {
     "df": "Df",
@@ -51,8 +52,6 @@ class Trace(Document, Plottable):
         return pd.concat(dict(enumerate(step.table for step in self.steps)), names=["step", "move"]).reset_index()
 
     def _drawings(self) -> Drawings:
-        from deviance.selection.figures import of_trace
-
         return {"trace": partial(of_trace, self)}
 
     def _sections(self) -> list[Section]:

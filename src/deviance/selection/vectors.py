@@ -20,7 +20,7 @@ class Vectors:
     unseen: dict[int, int] = field(default_factory=dict)  # by term, the rank that `condensed` took out
 
     @staticmethod
-    def of(setup: Setup) -> "Vectors":
+    def of(setup: Setup) -> Vectors:
         widest, layout = setup.estimates(), setup.blueprint.layout
         basis, rank = widest.basis, widest.coefficients.size
         root = np.linalg.cholesky(np.linalg.inv(widest.covariance))
@@ -34,7 +34,7 @@ class Vectors:
         owners = np.repeat(np.arange(-1, len(layout.spans)), [layout.intercept, *map(len, layout.spans)])
         return Vectors(columns, owners, response, widest.deviance / (setup.rows - rank or math.nan))
 
-    def condensed(self) -> "Vectors":
+    def condensed(self) -> Vectors:
         """A very wide term cut down to the directions that the other columns and the response have a share in."""
         term = int(np.bincount(self.owners + 1, minlength=1).argmax()) - 1
         own = self.owners == term

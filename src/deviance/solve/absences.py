@@ -5,6 +5,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csc_array
+lazy from scipy.sparse.linalg import splu
 
 from deviance.data.columns import Array
 from deviance.solve.cone import FLAT, generic, margins
@@ -28,8 +30,6 @@ class Absences:
     @cached_property
     def directions(self) -> Any:
         """A sparse column for each absence, which lowers that class by 1 on that level and moves nothing else."""
-        from scipy.sparse import csc_array
-
         (classes, columns), width = self._cells, self.problem.places.width
         lowered = np.eye(len(self.absent))[classes]
         against_reference = lowered[:, :1] - lowered[:, 1:]
@@ -57,12 +57,9 @@ class Absences:
         return self._less(self.directions.T @ metric @ self.directions, self.directions.T @ (metric @ vectors), vectors)
 
     def _less(self, matrix: Any, targets: Array, vectors: Array) -> Array:
-        from scipy.sparse import csc_array
-        from scipy.sparse.linalg import splu
-
         return vectors - self.directions @ splu(csc_array(matrix)).solve(targets)
 
-    def divided_by(self, subspace: Array) -> tuple["Absences | None", Array]:
+    def divided_by(self, subspace: Array) -> tuple[Absences | None, Array]:
         """Those whose levels the subspace leaves alone; and the others' directions, which must be searched with it."""
         problem, probe = self.problem, subspace @ generic(subspace.shape[1])
 

@@ -32,7 +32,7 @@ class Basis:
     nearly_collinear: Array
 
     @staticmethod
-    def plain(centres: Array) -> "Basis":
+    def plain(centres: Array) -> Basis:
         nothing = np.zeros((0, len(centres)))
         return Basis(centres, np.arange(len(centres)), _NONE, nothing, nothing, np.zeros(0), _NONE)
 

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.optimize import lsq_linear, nnls
 
 from deviance.data.columns import Array
 from deviance.design.block import Block
@@ -168,8 +169,6 @@ def _unit_rows(rows: Array) -> Array:
 
 def _nonnegative_fit(matrix: Array, target: Array) -> Array:
     """SciPy's quick solver now and then stops short when columns tie, so its answer is checked."""
-    from scipy.optimize import lsq_linear, nnls
-
     shares = nnls(matrix, target, maxiter=100 * max(matrix.shape))[0]
     slopes = (target - matrix @ shares) @ matrix
     if np.where(shares > 0, np.abs(slopes), slopes).max() <= 1e-11 * max(np.abs(matrix).max() ** 2, 1):

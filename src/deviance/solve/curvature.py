@@ -78,13 +78,13 @@ class Bordered:
     diagonal: Array
 
     @staticmethod
-    def of(matrix: Array, levels: Array = _NO_LEVELS) -> "Bordered":
+    def of(matrix: Array, levels: Array = _NO_LEVELS) -> Bordered:
         if not len(levels):
             return Bordered(np.ascontiguousarray(matrix), np.arange(len(matrix)), levels, np.zeros(0))
         rest = np.delete(np.arange(len(matrix)), levels)
         return Bordered(matrix[rest], rest, levels, matrix[levels, levels])
 
-    def __add__(self, other: "Bordered") -> "Bordered":
+    def __add__(self, other: Bordered) -> Bordered:
         return Bordered(self.rows + other.rows, self.rest, self.levels, self.diagonal + other.diagonal)
 
     def times(self, values: Array) -> Array:
@@ -96,7 +96,7 @@ class Bordered:
         result[..., self.rest] = values @ self.rows.T
         return result
 
-    def among(self, chosen: Array) -> "Bordered":
+    def among(self, chosen: Array) -> Bordered:
         """These rows and columns, which must be in order."""
         position = np.full(self.rows.shape[1], -1)
         position[chosen] = np.arange(len(chosen))
@@ -104,7 +104,7 @@ class Bordered:
         rows = self.rows[rest >= 0].take(chosen, axis=1)
         return Bordered(rows, rest[rest >= 0], levels[levels >= 0], self.diagonal[levels >= 0])
 
-    def with_ridge(self, ridge: Array, share: float) -> "Bordered":
+    def with_ridge(self, ridge: Array, share: float) -> Bordered:
         """The diagonal raised by `ridge`, and by a share of itself."""
         rows, own = self.rows.copy(), (np.arange(len(self.rest)), self.rest)
         rows[own] += ridge[self.rest] + share * rows[own]

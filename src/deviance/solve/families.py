@@ -4,6 +4,7 @@ import math
 from functools import cache
 
 import numpy as np
+lazy from scipy.special import gammaln
 
 from deviance.data.columns import Array
 from deviance.data.source import Source
@@ -104,8 +105,6 @@ class Poisson(Family):
         return (outcome.values > 0).view(np.int8), 2
 
     def loglik(self, deviance: float, outcomes: Source[Outcome], fitted: Fitted) -> float:
-        from scipy.special import gammaln
-
         def saturated(outcome: Outcome) -> float:
             y = outcome.values
             return outcome.total(y * np.log(y + (y == 0)) - y - gammaln(y + 1)) if are_whole(y) else -math.inf
@@ -180,8 +179,6 @@ class Binomial(Family):
         first = outcomes.first()
         if first.weights is None and first.values.dtype == bool:
             return -deviance / 2
-        from scipy.special import gammaln
-
         grouped = outcomes.reduce(lambda outcome: outcome.trials is not None and outcome.trials.max() > 1, max)
 
         def part(pair: tuple[Outcome, Array]) -> float:

@@ -30,7 +30,7 @@ class Outcome:
         """A two-class response as -1 and 1."""
         return self.values * 2.0 - 1.0
 
-    def taken(self, which: Array | slice) -> "Outcome":
+    def taken(self, which: Array | slice) -> Outcome:
         parts = (self.values, self.weights, self.offset, self.trials, self.closed)
         return Outcome(*(None if part is None else part[..., which] for part in parts))  # type: ignore[arg-type]
 

@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csc_array
 
 from deviance.data.columns import Array
 
@@ -32,7 +33,7 @@ class Inputs:
     def width(self) -> int:
         return self.dense.shape[1] if self.coded is None else len(self.coded.shifts)
 
-    def taken(self, which: Array | slice) -> "Inputs":
+    def taken(self, which: Array | slice) -> Inputs:
         def rows(values: Array) -> Array:
             return values[which] if isinstance(which, slice) else values.take(which, axis=0)
 
@@ -76,8 +77,6 @@ def joined(pieces: Iterable[Inputs], rows: int) -> Inputs:
 
 def _selector(coded: Coded) -> Any:
     """A sparse matrix with a column for each row."""
-    from scipy.sparse import csc_array
-
     rows, slots = coded.positions.shape
     starts = np.arange(0, rows * slots + 1, slots, dtype=coded.positions.dtype)
     return csc_array((coded.values.ravel(), coded.positions.ravel(), starts), shape=(len(coded.shifts), rows))

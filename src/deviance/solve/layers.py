@@ -50,7 +50,7 @@ class Examples:
     def __len__(self) -> int:
         return len(self.inputs)
 
-    def taken(self, which: Array | slice) -> "Examples":
+    def taken(self, which: Array | slice) -> Examples:
         return Examples(self.inputs.taken(which), self.outcome.taken(which))
 
 

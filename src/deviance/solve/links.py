@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+lazy import scipy.special
 
 from deviance.data.columns import Array
 
@@ -34,8 +35,6 @@ def _logit_tails(eta: Array) -> Tails:
 
 def _special(name: str) -> Curve:
     def curve(values: Array) -> Array:
-        import scipy.special
-
         return getattr(scipy.special, name)(values)
 
     return curve

@@ -18,7 +18,7 @@ class Outliers:
     farthest: float = 1.0  # the greatest of `sizes`
 
     @staticmethod
-    def among(problem: Problem) -> "Outliers":
+    def among(problem: Problem) -> Outliers:
         def logs(batch: Batch) -> tuple[Array, Array, list[Array]]:
             sizes = _numbers(batch.block())
             return np.log(sizes + (zero := sizes == 0)).sum(axis=1), (~zero).sum(axis=1), [sizes.max(axis=1)]

@@ -75,7 +75,7 @@ class Problem:
     def outcomes(self) -> Source[Outcome]:
         return self.batches.view(lambda batch: batch.outcome)
 
-    def with_outcomes(self, change: Callable[[Batch], Outcome]) -> "Problem":
+    def with_outcomes(self, change: Callable[[Batch], Outcome]) -> Problem:
         return replace(self, batches=self.batches.map(lambda batch: Batch(change(batch), batch.block)))
 
     def predictor(self, block: Block, outcome: Outcome, coefficients: Array) -> Array:

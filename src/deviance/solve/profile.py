@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 import scipy.linalg
+lazy from scipy.optimize import brentq
 
 from deviance.data.columns import Array
 from deviance.solve.curvature import Curvature
@@ -150,8 +151,6 @@ class Profiler:
 
     def _by_search(self, objective: Objective, function: Array, inside: Array, stride: Array, target: float) -> float:
         """Strides outward until the profile passes the target, then closes in on the crossing."""
-        from scipy.optimize import brentq
-
         solved = {0.0: inside}
         deviances: dict[float, float] = {}
 

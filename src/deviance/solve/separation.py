@@ -121,7 +121,7 @@ class Separation:
         free = free if self.absences is None else np.setdiff1d(free, self.absences.pinned)
         return replace(problem.with_outcomes(closed), free=free)
 
-    def holding(self, function: Array) -> "Separation | None":
+    def holding(self, function: Array) -> Separation | None:
         """What separation remains when this linear function of the coefficients is held."""
         return separation_within(self.geometry, self.span @ scipy.linalg.null_space((function @ self.span)[None]))
 

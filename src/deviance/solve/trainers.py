@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy from scipy.optimize import minimize
 
 from deviance.data.columns import Array
 from deviance.solve.layers import Architecture, Examples, Network
@@ -28,8 +29,6 @@ def lbfgs(
     architecture: Architecture, start: Array, examples: Examples, decay: float, iterations: int, tick: Callable
 ) -> Trained:
     """Without hidden layers there is one optimum, and it is reached; with them, slow progress ends the search."""
-    from scipy.optimize import minimize
-
     network, weight, curve = Network(architecture, start), examples.outcome.weight, []
     runs = network.runs(examples)
 

@@ -8,6 +8,7 @@ from deviance.data.options import Options
 from deviance.data.table import Table, as_table
 from deviance.data.typed import file_table, is_path
 from deviance.fitting.base import BaseFit
+lazy from deviance.store.fingerprint import magnitude_of
 
 DATE_FORMATS = "date formats"  # in a fit's memo, if it has any
 
@@ -22,8 +23,6 @@ def date_formats_of(fit: BaseFit) -> dict[str, str]:
 
 def as_trained(fit: BaseFit, options: Options) -> Options:
     """For scoring. What the fit knows of its columns settles what the file's own cells leave open."""
-    from deviance.store.fingerprint import magnitude_of
-
     magnitude = partial(magnitude_of, fit)
     return replace(options, kinds=fit.kinds, magnitude=magnitude, date_formats=date_formats_of(fit), every_row=True)
 

@@ -100,5 +100,5 @@ def suits(value: Any, declared: Any) -> bool:
     if isinstance(value, dict):
         return all(suits(key, parts[0]) and suits(item, parts[1]) for key, item in value.items())
     if origin is tuple and parts[-1] is not Ellipsis:
-        return len(value) == len(parts) and all(map(suits, value, parts))
+        return len(value) == len(parts) and all(map(suits, value, parts, strict=True))
     return all(suits(item, parts[0]) for item in value)

@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
+lazy import pyarrow.parquet
 
 from deviance.data.batches import AHEAD, Batch, batches
 from deviance.data.columns import Array, Levels, label
@@ -34,8 +35,6 @@ from deviance.runtime.files import replacing
 from deviance.runtime.progress import Progress
 from deviance.runtime.threads import ordered_map
 from deviance.store.reading import as_trained
-
-T = TypeVar("T")
 
 _OTHER_FORMAT = re.compile(
     r"\.(xls[xmb]?|ods|feather|arrow|sav|dta|sas7bdat|xpt|rds|rda(ta)?|jsonl?|db|sqlite3?|zip|bz2|xz|zst)(\.gz)?$"
@@ -69,7 +68,7 @@ class Scoring:
                 file = stack.enter_context(gzip.GzipFile("", "wb", 3, file))
             return self._write_csv(file, "\t" if name.removesuffix(".gz").endswith(".tsv") else ",", mark)
 
-    def _each(self, function: Callable[[Batch], T]) -> Iterator[T]:
+    def _each[T](self, function: Callable[[Batch], T]) -> Iterator[T]:
         options = replace(as_trained(self.fit, self.options), kinds=_kinds(self.fit))
         found = (batches_of_files if is_several(self.source) else batches)(self.source, options)
         with Progress("Scoring", "rows") as progress:
@@ -97,19 +96,17 @@ class Scoring:
                 found = set(scoring._each(lambda batch: tuple(batch.values().schema.types)))
                 types = found.pop()
                 for other in found:
-                    types = tuple(map(wider, types, other))
+                    types = tuple(map(wider, types, other, strict=True))
                 scoring._write_typed(output, types)
 
     def _write_typed(self, output: str, types: tuple[pa.DataType, ...] | None) -> None:
-        import pyarrow.parquet
-
         tables = self._each(lambda batch: self._scored(batch, _as_types(batch, types)))
         first = next(tables)
         coded = [each.name for each in first.schema if not pa.types.is_floating(each.type)]
         with replacing(output) as file, pyarrow.parquet.ParquetWriter(file, first.schema, use_dictionary=coded) as out:
             group, size = [], 0
             for table in chain([first], tables):
-                if not all(map(_holds, first.schema.types, table.schema.types)):
+                if not all(map(_holds, first.schema.types, table.schema.types, strict=True)):
                     raise _Widened
                 group.append(table.cast(first.schema, safe=False))
                 if (size := size + table.nbytes) > _ROW_GROUP:

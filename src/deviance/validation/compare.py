@@ -30,6 +30,7 @@ from deviance.validation.trials import (
     to_average,
 )
 from deviance.validation.truth import truth_of
+lazy from deviance.validation.figures import of_comparison
 
 
 def scored_by_all(results: Mapping[Any, Sequence[Outcome]]) -> list[int]:
@@ -46,7 +47,7 @@ def failures_in(results: Mapping[Any, Sequence[Outcome]]) -> list[tuple[Any, str
     return [(name, each.problem) for heat in heats for name, each in zip(results, heat, strict=True) if each.failed]
 
 
-def compare(fits: Mapping[str, BaseFit], resampling: Resampling) -> "Comparison":
+def compare(fits: Mapping[str, BaseFit], resampling: Resampling) -> Comparison:
     with Computing():
         entrants, notes = _entrants(fits)
         entrants = _by_case(entrants, resampling)
@@ -154,8 +155,6 @@ class Comparison(Document, Plottable):
         return pd.DataFrame(table).assign(against=against)
 
     def _drawings(self) -> Drawings:
-        from deviance.validation.figures import of_comparison
-
         return of_comparison(self)
 
     def _sections(self) -> list[Section]:

@@ -8,6 +8,7 @@ from itertools import chain, pairwise
 
 import numpy as np
 import pandas as pd
+lazy from scipy.sparse import coo_array, csgraph
 
 from deviance.data.columns import Array, Column, Factor, as_factor
 from deviance.data.folds import by_unit, hands, shuffled_within
@@ -115,8 +116,6 @@ def units_of(table: Table, groups: str | Array | None) -> Array | None:
         raise DevianceError(f"The group is a gap in {table.row_name(int(codes.argmin()))}. Fill it in.")
     if table.units is None:
         return codes
-    from scipy.sparse import coo_array, csgraph
-
     outer = table.units.astype(np.intp) + int(codes.max()) + 1
     links = coo_array((np.ones(table.size), (codes, outer)), shape=(outer.max() + 1,) * 2)
     return csgraph.connected_components(links, directed=False)[1][codes]

@@ -22,6 +22,7 @@ from deviance.runtime.errors import counted, listing
 from deviance.validation.resampling import Resampling
 from deviance.validation.trials import Outcome, are_tiny, pooled
 from deviance.validation.truth import Truth
+lazy from deviance.validation.figures import of_validation
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -177,8 +178,6 @@ class Validation(Document, Plottable):
         return about | counts | self.summary().to_dict() | {"selected": self.selected.to_dict(), "notes": self.notes}
 
     def _drawings(self) -> Drawings:
-        from deviance.validation.figures import of_validation
-
         return of_validation(self)
 
     def _sections(self) -> list[Section]:

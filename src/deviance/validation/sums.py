@@ -29,7 +29,7 @@ class Sums:
     counts: Array  # of predicted against actual classes
     tallies: tuple[tuple[ScoreTally, ...], ...]  # for each class that has an area: of its rows, and of the others
 
-    def __add__(self, other: "Sums") -> "Sums":
+    def __add__(self, other: Sums) -> Sums:
         return Sums(*add(tuple(vars(self).values()), tuple(vars(other).values())))
 
     def scores(self, event: int | None) -> dict[str, float]:

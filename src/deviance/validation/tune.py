@@ -48,7 +48,7 @@ class Tuned:
     metric: str
     threshold: float
 
-    def with_start(self, start: Recipe) -> "Tuned":
+    def with_start(self, start: Recipe) -> Tuned:
         return replace(self, start=start)
 
     def _plan(self, settings: Mapping[str, Any], start: Recipe) -> Plan:

@@ -2,21 +2,19 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy from matplotlib.figure import Figure
 
 from deviance.display.figures.words import translator
 from deviance.runtime.errors import DevianceError, check_choice, listing
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 # By kind, the default first. Each is called with a translator, and its keyword-only parameters are its options.
-Drawings = Mapping[str, Callable[..., "Figure"]]
+type Drawings = Mapping[str, Callable[..., Figure]]
 
 
-def drawn(drawings: Drawings, kind: str | None, language: str, options: Mapping[str, Any]) -> "Figure":
+def drawn(drawings: Drawings, kind: str | None, language: str, options: Mapping[str, Any]) -> Figure:
     say = translator(language)
     if kind is None:
         kind = next(iter(drawings))
@@ -43,6 +41,6 @@ class Plottable:
         """What `plot` can draw, the default first."""
         return list(self._drawings())
 
-    def plot(self, kind: str | None = None, language: str = "en", **options: Any) -> "Figure":
+    def plot(self, kind: str | None = None, language: str = "en", **options: Any) -> Figure:
         """A matplotlib figure of one of `plot_kinds`, worded in English ("en") or Korean ("ko")."""
         return drawn(self._drawings(), kind, language, options)

@@ -28,7 +28,7 @@ def points(
     for code in np.argsort(-np.bincount(codes), kind="stable"):
         own = rows[codes == code]
         axes.plot(x[own], y[own], linestyle="", marker=style.MARKERS[code], color=style.COLOURS[code], **look)
-    return len(x) > most and len(rows) < (np.isfinite(x) & np.isfinite(y)).sum()
+    return len(x) > most and len(rows) < int((np.isfinite(x) & np.isfinite(y)).sum())
 
 
 def thinning_note(say: Say, was_thinned: bool) -> str:

@@ -1,6 +1,6 @@
 """Sentences on trees, forests and networks: what they lean on, and how their predictions move."""
 
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -16,10 +16,8 @@ from deviance.report.explaining.paths import conditions_to, means_at
 from deviance.report.explaining.quantities import Quantities, Quantity
 from deviance.report.wording import Phrases
 from deviance.runtime.seeds import generator
-
-if TYPE_CHECKING:  # the tree code loads numba
-    from deviance.fitting.forest import ForestFit
-    from deviance.fitting.tree import TreeFit
+lazy from deviance.fitting.forest import ForestFit
+lazy from deviance.fitting.tree import TreeFit
 
 _MOST_COLUMNS, _MOST_LEVELS, _MOST_LEAVES = 6, 12, 3
 _FEW_ROWS = 2_000  # under which one shuffle is too noisy to rank by
@@ -93,7 +91,7 @@ def _averages(quantity: Quantity, values: list, cases: Cases) -> Array:
     return np.array([np.average(each, axis=-1, weights=cases.outcome.weights) for each in means])
 
 
-def _largest_leaves(fit: "TreeFit", outcome: Outcome, say: Phrases) -> list[str]:
+def _largest_leaves(fit: TreeFit, outcome: Outcome, say: Phrases) -> list[str]:
     nodes, quantities, sentences = fit.cart.nodes, Quantities(fit), []
     leaves = np.flatnonzero(nodes["left"] == 0)
     for leaf in leaves[np.argsort(-nodes["size"][leaves], kind="stable")[:_MOST_LEAVES]]:

@@ -1,7 +1,6 @@
 """One row's prediction as a sum: of terms, of a tree's splits, or of Shapley values."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,9 +18,7 @@ from deviance.report.explaining import paths
 from deviance.report.explaining.flexible import ranked_columns
 from deviance.report.explaining.quantities import Quantities, Quantity
 from deviance.runtime.seeds import generator
-
-if TYPE_CHECKING:  # the tree code loads numba
-    from deviance.fitting.tree import TreeFit
+lazy from deviance.fitting.tree import TreeFit
 
 BASELINE, SEPARATED, OTHERS = "(Baseline)", "(Separated terms)", "(Other columns)"
 _MOST_PLAYERS = 100  # columns that get a Shapley value of their own
@@ -78,7 +75,7 @@ def _given(fit: BaseFit, row: Table, name: str) -> str:
     return value_text(conformed(column, "date", name, "error") if fit.blueprint.kinds[name] == "date" else column)
 
 
-def by_split(fit: "TreeFit", row: Table) -> list[Part]:
+def by_split(fit: TreeFit, row: Table) -> list[Part]:
     """The root's prediction, then the change at each split on the row's way down."""
     x = matrix_of(fit.blueprint.rows(fit.prepared(row)).first())
     path, quantities = paths.path_to(fit, fit.ends(x)[0]), Quantities(fit)

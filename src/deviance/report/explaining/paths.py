@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,14 +9,12 @@ from deviance.data.columns import Array
 from deviance.formula import nodes
 from deviance.report.conditions import Condition, condition_of
 from deviance.report.explaining.quantities import Quantities, Quantity
-
-if TYPE_CHECKING:  # the tree code loads numba
-    from deviance.fitting.tree import TreeFit
+lazy from deviance.fitting.tree import TreeFit
 
 _MOST_LEVELS = 8
 
 
-def path_to(fit: "TreeFit", node: int) -> list[int]:
+def path_to(fit: TreeFit, node: int) -> list[int]:
     """From the root."""
     path = [int(node)]
     while path[-1]:
@@ -25,17 +22,17 @@ def path_to(fit: "TreeFit", node: int) -> list[int]:
     return path[::-1]
 
 
-def means_at(fit: "TreeFit", found: Sequence[int]) -> Array:
+def means_at(fit: TreeFit, found: Sequence[int]) -> Array:
     """A row for each node."""
     return np.atleast_2d(fit.as_means(fit.cart.values[list(found)])).T
 
 
-def condition_at(fit: "TreeFit", node: int) -> Condition:
+def condition_at(fit: TreeFit, node: int) -> Condition:
     parent = fit.cart.nodes[fit.cart.nodes["parent"][node]]
     return condition_of(fit, parent["split"], int(node - parent["left"]))
 
 
-def conditions_to(fit: "TreeFit", node: int, quantities: Quantities) -> list[str]:
+def conditions_to(fit: TreeFit, node: int, quantities: Quantities) -> list[str]:
     merged: dict[str, Condition] = {}
     for condition in (condition_at(fit, at) for at in path_to(fit, node)[1:]):
         merged[condition.name] = merged.get(condition.name, condition) & condition

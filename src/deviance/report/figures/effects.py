@@ -20,6 +20,7 @@ from deviance.inference.effects import effects, is_discrete, predictor_named
 from deviance.inference.importance import permutation_importance
 from deviance.report.wording import figure
 from deviance.runtime.errors import DevianceError, whole_number
+lazy from deviance.report import tree
 
 _MOST_PANELS, _MOST_NAMED = 9, 24
 
@@ -55,8 +56,6 @@ def _importance(
 def _ranked(fit: BaseFit, say: Say, seed: Any, repeats: int) -> tuple[pd.Series, str, str]:
     """What the model's own `importance` gives, with its scale and a note."""
     if fit.recipe.fitter == "tree":
-        from deviance.report import tree
-
         return tree.importance(fit, "rpart"), say("Fall in impurity, with surrogates"), ""  # type: ignore[arg-type]
     if fit.recipe.fitter == "forest" and fit.has_oob:  # type: ignore[attr-defined]
         rises = fit.by_term(fit.rises)  # type: ignore[attr-defined]

@@ -19,6 +19,7 @@ from deviance.report.explaining.paths import condition_at, quantity_of
 from deviance.report.explaining.quantities import Quantities
 from deviance.report.figures.effects import subject
 from deviance.runtime.errors import whole_number
+lazy from deviance.report.network import loss_curve, weights
 
 _BESIDE_A_SHARE = diagrams.ROOM - len(" (100%)")
 
@@ -101,16 +102,12 @@ def _out_of_bag(fit: Any, say: Say) -> Figure:
 
 
 def _network(fit: Any, say: Say) -> Figure:
-    from deviance.report.network import weights
-
     shape = "-".join(map(str, fit.architecture.sizes))
     notes = [say("The weights are on the scaled columns.") * fit.settings.scale]
     return diagrams.network(say, weights(fit), f"{say('Network')} ({shape}): {subject(fit)}", notes)
 
 
 def _loss(fit: Any, say: Say) -> Figure:
-    from deviance.report.network import loss_curve
-
     table = loss_curve(fit).rename(columns={"training": say("Training"), "held_out": say("Held out")})
     unit = say("Iteration") if fit.settings.solver == "lbfgs" else say("Epoch")
     labels = f"{say('Loss curve')}: {subject(fit)}", unit, say("Mean loss")

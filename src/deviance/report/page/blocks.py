@@ -5,13 +5,12 @@ import io
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+
+lazy import matplotlib
+lazy from matplotlib.figure import Figure
 
 from deviance.display import numbers
 from deviance.display.text import width as text_width
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 MOST_ROWS = 60  # of a table
 _MOST_KEYS = 4  # in the legend of a panel
@@ -75,10 +74,8 @@ class Picture(Block):
     is_panel: bool
 
     @classmethod
-    def of(cls, figure: "Figure", is_panel: bool) -> "Picture":
+    def of(cls, figure: Figure, is_panel: bool) -> Picture:
         """The title and notes leave the figure, to wrap as the page's own text. A panel takes half the page's width."""
-        import matplotlib
-
         title, note = figure.get_suptitle(), figure.get_supxlabel().replace("\n", " ")
         for text in figure.texts:
             if text.get_text() in (title, figure.get_supxlabel()):

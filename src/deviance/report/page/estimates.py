@@ -13,6 +13,8 @@ from deviance.report.explaining.quantities import Quantities
 from deviance.report.intervals import interval_method
 from deviance.report.page.blocks import MOST_ROWS, Block, Grid, Text, Tiles, figure_text, p_text
 from deviance.report.page.subject import Subject
+lazy from deviance.fitting.network import NetworkFit
+lazy from deviance.report import forest, tree
 
 _MOST_LEAVES, _MOST_SEPARATED = 20, 10
 
@@ -131,8 +133,6 @@ def _shrunk(subject: Subject, fit: Fit) -> Iterator[Block]:
 
 
 def _tree(subject: Subject) -> Iterator[Block]:
-    from deviance.report import tree
-
     nodes = tree.nodes(subject.fit)  # type: ignore[arg-type]
     leaves = nodes[nodes["variable"].isna()]
     yield Text(subject.say("tree_size", leaves=len(leaves), depth=nodes["depth"].max()))
@@ -153,8 +153,6 @@ def _tree(subject: Subject) -> Iterator[Block]:
 
 
 def _forest(subject: Subject) -> Iterator[Block]:
-    from deviance.report import forest
-
     found = forest.summarise(subject.fit).statistics  # type: ignore[arg-type]
     error = subject.say(
         "oob_classes" if subject.fit.response.classes else "oob_numbers", value=figure_text(found["oob_error"])
@@ -163,8 +161,6 @@ def _forest(subject: Subject) -> Iterator[Block]:
 
 
 def _network(subject: Subject) -> Iterator[Block]:
-    from deviance.fitting.network import NetworkFit
-
     fit = subject.fit
     assert isinstance(fit, NetworkFit)
     used, layers = fit.settings, "-".join(map(str, fit.architecture.sizes))

@@ -24,7 +24,7 @@ class Note:
     values: dict[str, str]
 
     @classmethod
-    def of(cls, text: str) -> "Note":
+    def of(cls, text: str) -> Note:
         for kind, pattern in _patterns().items():
             if found := pattern.fullmatch(text):
                 return cls(text, kind, found.groupdict())

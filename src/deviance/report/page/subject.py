@@ -59,7 +59,7 @@ class Subject:
         shown = ", ".join(names[:most])
         return shown if len(names) <= most else self.say("and_more", shown=shown, count=len(names) - most)
 
-    def attempt(self, what: str, make: Callable[["Subject"], Iterable[Block]]) -> Iterator[Block]:
+    def attempt(self, what: str, make: Callable[[Subject], Iterable[Block]]) -> Iterator[Block]:
         """The blocks as far as they can be made, and then why the rest cannot."""
         try:
             yield from make(self)

@@ -43,7 +43,7 @@ class Cart:
         return {"values": self.values, "levels": self.levels, **nodes, **splits}
 
     @staticmethod
-    def from_arrays(arrays: dict[str, Array]) -> "Cart":
+    def from_arrays(arrays: dict[str, Array]) -> Cart:
         nodes, splits = (
             np.asarray(np.rec.fromarrays([arrays[f"{prefix} {name}"] for name in kind.names or ()], kind)).view(kind)
             for prefix, kind in (("node", NODE), ("split", SPLIT))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from sqlalchemy import func
+lazy from scipy.special import erfcx
 
 from deviance.fitting.fit import Fit
 from deviance.store.sql.arithmetic import INFINITY, LEAST_EXPONENT, Arithmetic, size
@@ -68,7 +69,6 @@ def _normal(query: Query, eta: Sql) -> Sql:
 @cache
 def _tail_coefficients() -> list[float]:
     """Good to a relative 1e-13 throughout."""
-    from scipy.special import erfcx
 
     def scaled_tail(place: Any) -> Any:
         z = 4 * (1 + place) / (1 - place)
