@@ -56,6 +56,39 @@ def by_gram(
 
 
 @compiled(fastmath={"reassoc", "contract"})
+def along_path(
+    gram: Array,
+    moments: Array,
+    lasso: Array,
+    ridge: Array,
+    penalties: Array,
+    tolerance: float,
+    sweeps: int,
+    solutions: Array,
+    first: int,
+) -> int:
+    """Fills the rows of `solutions` from `first`, one for each multiple of the costs. Returns where it failed."""
+    width = len(moments)
+    parts = gram, np.arange(width), np.arange(0), np.empty(0)
+    gradient, lassos, ridges = np.empty(width), np.empty(width), np.empty(width)
+    for step in range(first, len(penalties)):
+        values, last, before = solutions[step], solutions[step - 1], solutions[step - 2]
+        share = (penalties[step] - penalties[step - 1]) / (penalties[step - 1] - penalties[step - 2])
+        for j in range(width):
+            lassos[j], ridges[j] = penalties[step] * lasso[j], penalties[step] * ridge[j]
+            # Until a coefficient enters or leaves, the lasso's path is straight.
+            values[j] = last[j] + share * (last[j] - before[j]) * (last[j] != 0)
+        for j in range(width):
+            pull = moments[j]
+            for i in range(width):
+                pull -= gram[j, i] * values[i]
+            gradient[j] = pull
+        if not by_gram(parts, gradient, values, lassos, ridges, tolerance, sweeps):
+            return step
+    return len(penalties)
+
+
+@compiled(fastmath={"reassoc", "contract"})
 def by_rows(
     columns: Array,
     weights: Array,

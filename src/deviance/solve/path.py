@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from deviance.data.columns import Array
-from deviance.solve.quadratics import Costs, Local, Quadratics
+from deviance.solve.quadratics import ByMoments, Costs, Local, Quadratics
 from deviance.solve.ridge import has_closed_form, ridge_steps
 
 PATH_LENGTH = 100
 _MOST_STEPS = 300
+_NARROW = 150  # coefficients, up to which a penalty costs less to solve than to ask for
 
 
 class Solution(NamedTuple):
@@ -82,14 +83,34 @@ class PathSolver:
         """From the largest penalty down to that share of it, or until the explained deviance has levelled off."""
         explained: list[float] = []
         penalties = self.largest_penalty() * (1 + 1e-10) * ratio ** np.linspace(0, 1, PATH_LENGTH)
-        at_once = penalties[0] > 0 and has_closed_form(self.quadratics, self.per_penalty)
-        for solution in (
-            self._ridge(penalties) if at_once else (self.at(each, tolerance) for each in penalties.tolist())
-        ):
+        for solution in self._solutions(penalties, tolerance):
             yield solution
             explained.append(1 - solution.deviance / self.scale)
             if not solution.penalty or (len(explained) >= 5 and (explained[-1] > 0.999 or levelled(explained))):
                 return
+
+    def _solutions(self, penalties: Array, tolerance: float) -> Iterator[Solution]:
+        if penalties[0] > 0 and has_closed_form(self.quadratics, self.per_penalty):
+            return self._ridge(penalties)
+        quadratics = self.quadratics
+        is_narrow = penalties[0] > 0 and len(self.values) <= _NARROW
+        if is_narrow and isinstance(quadratics, ByMoments) and not len(quadratics.gram.levels):
+            return self._in_runs(quadratics, penalties, tolerance)
+        return (self.at(each, tolerance) for each in penalties.tolist())
+
+    def _in_runs(self, moments: ByMoments, penalties: Array, tolerance: float) -> Iterator[Solution]:
+        """Many penalties in one compiled call. One that needs a direct solve ends the run."""
+        tolerance /= 1e4  # or a start that is nearly right would be left further off than a poor one
+        solutions, each, step = np.empty((len(penalties), len(self.values))), penalties.tolist(), 0
+        while step < len(each):
+            yield (solution := self.at(each[step], tolerance))
+            solutions[step], step = solution.coefficients, step + 1
+            if step >= 2:
+                deviances = moments.extend(solutions, step, self.per_penalty, penalties, tolerance * self.scale)
+                for deviance in deviances.tolist():
+                    yield Solution(each[step], solutions[step], deviance, True)
+                    step += 1
+                self.values = solutions[min(step, len(each) - 1)]
 
     def _ridge(self, penalties: Array) -> Iterator[Solution]:
         """From the fit of the unpenalised columns, where `largest_penalty` left the values."""

@@ -12,7 +12,7 @@ import numpy as np
 from deviance.data.columns import Array
 from deviance.design.block import Places
 from deviance.solve.curvature import Bordered, BorderedCurvature, Curvature
-from deviance.solve.descent import by_gram, by_rows, sparse_times
+from deviance.solve.descent import along_path, by_gram, by_rows, sparse_times
 from deviance.solve.family import Family, Outcome
 from deviance.solve.problem import Problem
 
@@ -141,6 +141,14 @@ class ByMoments(ByGram):
     def at(self, coefficients: Array, older: Local | None = None) -> Local:
         gradient = self.moments - self.gram.times(coefficients)
         return Local(coefficients, self.squares - coefficients @ (self.moments + gradient), gradient, self.gram)
+
+    def extend(self, solutions: Array, first: int, costs: Costs, penalties: Array, tolerance: float) -> Array:
+        """Solves from `first` on, for as long as coordinate descent is enough. Returns those rows' deviances."""
+        gram, moments = self.gram.rows, self.moments
+        sweeps = max(_SWEEPS, 500_000 // gram.size)  # which cost about what a direct solve would
+        end = along_path(gram, moments, costs.lasso, costs.ridge, penalties, tolerance, sweeps, solutions, first)
+        found = solutions[first:end]
+        return np.maximum(self.squares - np.vecdot(found, 2 * moments - found @ gram), 0)
 
 
 class ByRows:
