@@ -167,9 +167,12 @@ def rolling(time_column: str, k: int = 5) -> Resampling:
 
 def splits(training_rows: Any) -> Resampling:
     """Given training rows, as positions from 0 or a mask, or a list of such. The other rows are tested."""
-    whole = np.asarray(training_rows) if hasattr(training_rows, "__array__") else training_rows
-    listed = list(whole) if isinstance(whole, Iterable) and getattr(whole, "shape", None) != () else [training_rows]
-    several = bool(listed and np.ndim(listed[0]))
+    listed = np.asarray(training_rows) if hasattr(training_rows, "__array__") else training_rows
+    if not isinstance(listed, Iterable) or getattr(listed, "shape", None) == ():
+        listed = [training_rows]
+    elif not isinstance(listed, np.ndarray) or listed.dtype == object:
+        listed = list(listed)
+    several = bool(len(listed) and np.ndim(listed[0]))
     given = tuple(np.array(rows) for rows in (listed if several else [listed]))
     if any(rows.ndim != 1 or not len(rows) or rows.dtype.kind not in "iub" for rows in given):
         raise DevianceError("splits needs the training rows as whole-number positions or a mask, or a list of such.")
