@@ -53,7 +53,7 @@ def to_score(rows):
     training, model = table[:50_000], str(Path(scratch().name, "model"))
     dv.glm("y ~ .", training).save(model)
     coding = make_column_transformer((OneHotEncoder(drop="first"), ["f0", "f1"]), remainder=StandardScaler())
-    peer = make_pipeline(coding, LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-10))
+    peer = make_pipeline(coding, LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-10))
     peer.fit(training.drop(columns="y"), training.y)
     return saved(table.drop(columns="y"), rows).assign(model=model, peer=pd.Series([{"model": peer}]))
 

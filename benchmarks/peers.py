@@ -61,7 +61,7 @@ def scikit_learn(table, family):
     if family == "gaussian":
         model = Ridge(alpha=0, solver="cholesky").fit(dummies(table), table["y"])
         return np.append(model.intercept_, model.coef_), None
-    model = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-8).fit(dummies(table), table["y"])
+    model = LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-8).fit(dummies(table), table["y"])
     estimates = np.column_stack([model.intercept_, model.coef_])
     return (estimates if family == "binomial" else estimates[1:] - estimates[0]).ravel(), None
 

@@ -80,11 +80,10 @@ def cluster():
         distributed.wait([frame, x, y])
         ours, model = timed(lambda: dv.glm("y ~ .", frame, family="binomial"), 3)
         print(f"{model.n:,} rows on two workers: {ours:.1f} s")
-        for solver, settings in (("newton", {"tol": 1e-8}), ("lbfgs", {"tol": 1e-12, "max_iter": 500})):
-            start = time.perf_counter()
-            found = np.asarray(getattr(algorithms, solver)(x, y, family=Logistic, **settings))
-            seconds, gap = time.perf_counter() - start, np.max(np.abs(found - model.coef) / model.se)
-            print(f"  dask-glm {solver}: {seconds:.1f} s, {seconds / ours:.1f}x; differs by {gap:.0e} se")
+        start = time.perf_counter()
+        found = np.asarray(algorithms.newton(x, y, family=Logistic, tol=1e-8))  # its L-BFGS fails with SciPy 1.18
+        seconds, gap = time.perf_counter() - start, np.max(np.abs(found - model.coef) / model.se)
+        print(f"  dask-glm: {seconds:.1f} s, {seconds / ours:.1f}x; differs by {gap:.0e} se")
 
 
 if __name__ == "__main__":

@@ -143,4 +143,4 @@ class Case:
     @cached_property
     def their_classifier(self):
         design, y, weights = self.arrays(dense=True)
-        return LogisticRegression(C=np.inf, solver="newton-cholesky").fit(design, y, weights), design, y
+        return LogisticRegression(alpha=0, solver="newton-cholesky").fit(design, y, weights), design, y

@@ -48,7 +48,7 @@ FIT = READ + "import statsmodels.formula.api as smf; m = smf.logit(sys.argv[2], 
 VALIDATE = READ + (
     "from sklearn.linear_model import LogisticRegression as L; from sklearn.model_selection import cross_validate; "
     "x = pd.get_dummies(d.filter(regex='^[xf]'), drop_first=True); "
-    "print(cross_validate(L(C=1e99, solver='newton-cholesky'), x, d.y, cv=10, scoring=['accuracy', 'roc_auc']))"
+    "print(cross_validate(L(alpha=0, solver='newton-cholesky'), x, d.y, cv=10, scoring=['accuracy', 'roc_auc']))"
 )
 PREDICT = READ + (
     "import pickle; x = pd.get_dummies(d.filter(regex='^[xf]'), drop_first=True).to_numpy(float); "

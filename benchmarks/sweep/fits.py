@@ -62,7 +62,7 @@ def learned(make, response="y", dense=False, scaled=False):
 
 
 def logistic():
-    return linear_model.LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-8)
+    return linear_model.LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-8)
 
 
 def their_tree():

@@ -106,7 +106,7 @@ def in_time(case):
 def calibrated(actual, chances, _):
     """The curve, the line and the Brier score."""
     event = "yes" if isinstance(actual[0], str) else 1
-    line = linear_model.LogisticRegression(C=np.inf).fit(special.logit(np.asarray(chances))[:, None], actual)
+    line = linear_model.LogisticRegression(alpha=0).fit(special.logit(np.asarray(chances))[:, None], actual)
     curve = calibration.calibration_curve(actual, chances, pos_label=event, n_bins=10, strategy="quantile")
     return curve, line, metrics.brier_score_loss(actual, chances, pos_label=event)
 
