@@ -59,6 +59,7 @@ lazy from .validation.resampling import rolling as rolling
 lazy from .validation.resampling import split as split
 lazy from .validation.resampling import splits as splits
 
-__all__ = [name for name in dir() if not name.startswith("_")]
+# Type checkers would take a computed `__all__` for an empty one. Seeing none, they follow the imports above.
+globals()["__all__"] = [name for name in dir() if not name.startswith("_")]
 __version__ = "0.1.0"
 FITTERS = ("lm", "glm", "multinom", "firth", "lasso", "ridge", "elastic_net", "tree", "forest", "network")
