@@ -7,8 +7,8 @@ import sys
 import tempfile
 import time
 
+from apart import timed
 from files import command, to_score
-from run import timed
 
 import deviance as dv
 

@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from apart import timed
 from tables import make_table
 
 import deviance as dv
@@ -67,7 +68,6 @@ def cluster():
     import distributed
     from dask_glm import algorithms
     from dask_glm.families import Logistic
-    from run import timed
 
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with tempfile.TemporaryDirectory() as folder, distributed.Client(**options) as client:

@@ -90,12 +90,12 @@ class PathSolver:
                 return
 
     def _solutions(self, penalties: Array, tolerance: float) -> Iterator[Solution]:
-        if penalties[0] > 0 and has_closed_form(self.quadratics, self.per_penalty):
-            return self._ridge(penalties)
         quadratics = self.quadratics
-        is_narrow = penalties[0] > 0 and len(self.values) <= _NARROW
-        if is_narrow and isinstance(quadratics, ByMoments) and not len(quadratics.gram.levels):
-            return self._in_runs(quadratics, penalties, tolerance)
+        if penalties[0] > 0:
+            if has_closed_form(quadratics, self.per_penalty):
+                return self._ridge(penalties)
+            if isinstance(quadratics, ByMoments) and len(self.values) <= _NARROW and not len(quadratics.gram.levels):
+                return self._in_runs(quadratics, penalties, tolerance)
         return (self.at(each, tolerance) for each in penalties.tolist())
 
     def _in_runs(self, moments: ByMoments, penalties: Array, tolerance: float) -> Iterator[Solution]:
